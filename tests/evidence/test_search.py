@@ -20,6 +20,8 @@ LESSONS = [
     lesson("429", condition="http_error on llm (status 429)"),
     lesson("500", condition="http_error on llm (status 500)"),
     lesson("pool", "psycopg.PoolTimeout: couldn't get a connection after 30.00 sec (req_8f3a91c2d7)"),
+    lesson("gone", "urllib.error.HTTPError: HTTP Error 410: Gone"),
+    lesson("ledger", "shop.errors.LedgerError: books do not balance"),
     lesson("japanese", "エラー: データベースに接続できません"),
     lesson("russian", "Ошибка: превышен лимит запросов"),
 ]
@@ -56,6 +58,10 @@ FRAMES = """Traceback (most recent call last):
         ("ファイルを開けません", []),
         ("ПРЕВЫШЕН лимит", ["russian"]),
         ("zebra", []),
+        ("urllib.error.HTTPError: HTTP Error 404: Not Found", []),
+        ("HTTP Error 410: Gone", ["gone"]),
+        ("shop.errors.LedgerError: disk full", []),
+        ("LedgerError", ["ledger"]),
         ('* "', []),
     ],
 )

@@ -18,7 +18,7 @@ _COMMON = frozenset(
     js json key line list llm main many message missing model module name named new node none nonetype null
     object openai anthropic output param path properties property py python read reading request requests
     response result return returned run self server service src status str string task test tests true txt
-    type undefined unexpected unknown value""".split()  # noqa: SIM905
+    type undefined unexpected unknown url value com""".split()  # noqa: SIM905
 ) | {name.lower() for name in (*dir(builtins), "ReferenceError") if name.endswith("Error")}
 _OF_ONE_FAULT = (
     {"429", "rate", "ratelimiterror", "throttled", "throttling", "quota"},
@@ -33,6 +33,7 @@ _WORD = re.compile(rf"[{_UNSPACED}]+|[^\W_{_UNSPACED}]+(?:_+[^\W_{_UNSPACED}]+)*
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _AN_ID = re.compile(r"\d+|(?=(?:\D*\d){3})\w{8,}")
 _A_STATUS = re.compile(r"(?i:code|status|http|error)\W{1,3}([45]\d\d)\b|\b([45]\d\d) [A-Z]")
+_AN_EXCEPTION = re.compile(r"(?<![\w.])((?:\w+\.)*+)(\w+(?:Error|Exception))\b")
 _A_FRAME = re.compile(r'(?m)^[ \t]*File ".*", line \d+.*(?:\n {4}.*)?|^[ \t]+at .*')
 _FOLDERS = re.compile(r"(?<![\w.:/~-])(?:/[\w.@~-]+)+/")
 _SLIGHT, _PLAIN, _SPECIFIC = 0.25, 1.0, 2.0
@@ -69,13 +70,18 @@ def lines_of(query: str) -> list[set[Term]]:
 
 def _telling(line: str) -> Iterator[Term]:
     statuses = {before or after for before, after in _A_STATUS.findall(line)}
+    exceptions = _AN_EXCEPTION.findall(line)
+    modules = {word for path, _ in exceptions for word in _WORD.findall(path)}
+    classes = {name for _, name in exceptions}  # Many errors have one class, so it is no specific name.
     for word in _WORD.findall(line):
         plain = Term(word.lower(), _PLAIN)
         if re.match(f"[{_UNSPACED}]", word):
             pairs = (word[at : at + 2] for at in range(max(1, len(word) - 1)))
             yield from (Term(" ".join(pair), _PLAIN / 2) for pair in pairs)
-        elif plain.text in _COMMON:
+        elif plain.text in _COMMON or word in modules:
             yield Term(plain.text, _SLIGHT)
+        elif word in classes and not plain.synonyms:
+            yield plain
         elif word in statuses:
             yield Term(word, _SPECIFIC)
         elif plain.synonyms or not (plain.text in _FILLERS or _AN_ID.fullmatch(word)):
@@ -91,6 +97,9 @@ def is_related(lines: list[set[Term]], shared: Mapping[Term, float]) -> bool:
         whole = sum(term.weight for term in line)
         if line <= shared.keys() and (whole > _PLAIN or len(lines) == 1):
             return True
-        if sum(term.weight * shared.get(term, 0) for term in line) >= min(max(_SPECIFIC, whole / 3), _AMPLE):
+        needed = min(max(_SPECIFIC, whole / 3), _AMPLE)
+        if any(term.text.isdigit() and term.weight == _SPECIFIC for term in line - shared.keys()):
+            needed *= 2  # With another HTTP status, the same words are another error.
+        if sum(term.weight * shared.get(term, 0) for term in line) >= needed:
             return True
     return False
