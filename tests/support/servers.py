@@ -9,7 +9,9 @@ from types import SimpleNamespace
 
 @contextlib.contextmanager
 def serving(answer, authority=None):
-    """`answer(request)` returns a status and a body, and maybe headers. With a trustme CA, it speaks TLS."""
+    """`answer(request)` returns a status and a body, and maybe headers. With a trustme CA, it speaks TLS.
+
+    If the headers give a content-length that is too great, the rest of the body never comes."""
     seen = []
 
     class Handler(BaseHTTPRequestHandler):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from urllib.parse import parse_qsl, quote
 
 from hardknock_chaos.gateway.core.recorder import Recorder
-from hardknock_chaos.gateway.core.replies import Decompressor, Substituter
+from hardknock_chaos.gateway.core.replies import Decompressor, HeadEditor, Substituter
 from hardknock_chaos.gateway.core.sink import Backend, Head, Sink, deliver
 from hardknock_chaos.history import Noted
 from hardknock_chaos.protocols.call import Call
@@ -50,12 +50,16 @@ class StandIns:
         path, mark, query = request.target.partition("?")
         target = path + mark + self._swapped(query, quote(self._secret, safe=""))
         swapped = replace(request, headers=headers, target=target)
-        masking = _Masking(sink, self._secret)
-        call = replace(call, request=swapped, credential_is_sound=swapped != request)
-        await onward(call, Decompressor(masking))
         refusal = call.dialect.error(request, ErrorSpec(401, "credential")).status  # Gemini's is 400
-        if masking.status in (401, refusal) and swapped != request:
-            self._secret_was_refused = True
+
+        def note_a_refusal(head: Head) -> Head:
+            # An agent that has the status may hang up and renew, with no wait for the body.
+            if head.status in (401, refusal) and swapped != request:
+                self._secret_was_refused = True
+            return head
+
+        call = replace(call, request=swapped, credential_is_sound=swapped != request)
+        await onward(call, HeadEditor(Decompressor(_Masking(sink, self._secret)), note_a_refusal))
 
     def pairs(self) -> list[tuple[str, str]]:
         """Each valid stand-in, with the secret for which it stands."""
@@ -132,11 +136,10 @@ class _Masking(Substituter):
         spellings = {secret, quote(secret, safe="")} if len(secret) >= MIN_SECRET_LENGTH else set()
         encoded = (spelling.encode(errors="surrogateescape") for spelling in spellings)
         super().__init__(onward, {each: b"*" * len(each) for each in encoded})
-        self.status: int | None = None
         self._trailers: list[tuple[str, str]] = []
 
     async def start(self, head: Head) -> None:
-        self.status, self._trailers = head.status, head.trailers
+        self._trailers = head.trailers
         reason = head.reason and self._masked(head.reason)
         headers = tuple((name, self._masked(value)) for name, value in head.headers)
         await super().start(replace(head, headers=headers, reason=reason))

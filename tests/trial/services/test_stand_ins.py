@@ -22,11 +22,11 @@ def api(monkeypatch):
         return (
             200 if presented == f"Bearer {server.accepts}" else 401,
             f"got {presented}\n",
-            {"x-echo": presented},
+            {"x-echo": presented, **({} if presented == f"Bearer {server.accepts}" else server.on_refusal)},
         )
 
     with serving(answer) as server:
-        server.accepts = SECRET
+        server.accepts, server.on_refusal = SECRET, {}
         yield server
 
 
@@ -78,8 +78,9 @@ def test_an_agent_that_renews_survives_an_expiry(lab, api):
     }
 
 
-def test_a_renewal_runs_refresh_once_the_service_has_refused_the_secret(lab, api):
-    api.accepts = "rotated-secret-987654"
+@pytest.mark.parametrize("headers", [{}, {"content-length": 999}], ids=["whole", "hung up on"])
+def test_a_renewal_runs_refresh_once_the_service_has_refused_the_secret(lab, api, headers):
+    api.accepts, api.on_refusal = "rotated-secret-987654", headers
     command = f"{CALL} || {{ {TAKE}; {CALL}; }}"
     [trial] = lab.run(campaign(api, command, refresh=f"echo {api.accepts}"))["trials"]
 
