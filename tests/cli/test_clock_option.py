@@ -33,7 +33,7 @@ def no_compiler(tmp_path):
     (folder := tmp_path / "bin").mkdir()
     for name in ("sh", "env", "git", "curl", "grep", "sleep"):
         (folder / name).symlink_to(shutil.which(name))
-    return {"PATH": str(folder)}
+    return {"PATH": str(folder), "XDG_CACHE_HOME": str(tmp_path / "cold")}
 
 
 @pytest.mark.slow

@@ -9,15 +9,14 @@ import trio
 from hardknock_chaos.clock.clock import Clock
 from hardknock_chaos.clock.library import CannotSkip, prepare_library
 from hardknock_chaos.clock.skipper import open_skipper
-from hardknock_chaos.dojo.snapshots.cache import cache_root
 from hardknock_chaos.processes.client import open_supervisor
 
 
 @pytest.fixture(scope="session")
-def library(tmp_path_factory):
+def library(clock_cache):
     async def prepare():
         async with open_supervisor() as supervisor:
-            return await prepare_library(tmp_path_factory.mktemp("clock"), supervisor)
+            return await prepare_library(clock_cache, supervisor)
 
     if isinstance(prepared := trio.run(prepare), CannotSkip):
         pytest.skip(str(prepared))
@@ -26,8 +25,7 @@ def library(tmp_path_factory):
 
 @pytest.fixture
 def lab(lab, library):
-    """A lab whose cache has the library already, which saves a second."""
-    shutil.copytree(library.parent, cache_root() / "clock" / library.parent.name)
+    """A lab whose tests are skipped where time cannot be."""
     return lab
 
 

@@ -22,8 +22,10 @@ COMMAND = Path(sys.executable).with_name("hardknock-chaos")
 
 
 class Lab:
-    def __init__(self, folder):
+    def __init__(self, folder, forker=None):
         self.folder = folder
+        self.forker = forker
+        """If there is one, `cli` uses it where that changes nothing. `popen` always starts afresh."""
         self._processes = []
 
     def write(self, name, text):
@@ -56,6 +58,9 @@ class Lab:
         return process
 
     def cli(self, *args, env=None, offline=False):
+        whole = {**os.environ, **{name: str(value) for name, value in (env or {}).items()}}
+        if self.forker and not offline and self.forker.suits(whole):
+            return self.forker.run([str(COMMAND), *map(str, args)], self.folder, whole)
         process = self.popen(*args, env=env, offline=offline)
         stdout, stderr = process.communicate()
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
