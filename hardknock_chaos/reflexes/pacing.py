@@ -10,7 +10,8 @@ from hardknock_chaos.reflexes.base import AttemptOutcome, ReflexAction, Strategy
 from hardknock_chaos.reflexes.symptoms import Symptom, round_up, span_ms, symptom_of
 
 _MIN_RETRIES = 6
-_MAX_RETRIES = 64
+_MAX_ATTEMPTS = 64
+"""At one step. Each of the agent's own attempts gets the retries anew, so the two multiply."""
 # A failing trial shows only how long the failure lasted at least, and a jittered wait can be short.
 _MARGIN = 3
 _MAX_OBEYED_MS = 300_000
@@ -42,10 +43,13 @@ class Paced(Strategy, ABC):
 
 def pace(symptoms: Sequence[Symptom]) -> dict[str, Any]:
     """The fields of a `Paced`. A silence says nothing of how long to pause, so it is left out."""
-    retries = min(max(_MIN_RETRIES, 2 * max(each.attempts for each in symptoms)), _MAX_RETRIES)
+    attempts = max(1, *(each.attempts for each in symptoms))
+    wanted = max(_MIN_RETRIES, 2 * attempts)
+    retries = max(1, min(wanted, _MAX_ATTEMPTS // attempts - 1))
+    rounds = 1 if retries == wanted else attempts  # So few retries outlast it only with the agent's own.
     outlast_ms = _MARGIN * max(1000, *(0 if each.waited_ms else each.span_ms for each in symptoms))
     base_ms = 100
-    while sum(base_ms * min(30, 2**retry) for retry in range(retries)) / 2 < outlast_ms:
+    while rounds * sum(base_ms * min(30, 2**retry) for retry in range(retries)) / 2 < outlast_ms:
         base_ms = round_up(base_ms + 1)
     return {"base_ms": base_ms, "max_ms": 30 * base_ms, "max_retries": retries}
 

@@ -25,7 +25,7 @@ class PinChange(Record):
 _Amounts = list[Annotated[float, Field(ge=0, allow_inf_nan=False)]]
 
 
-class Spending(Record):
+class BaselineSpending(Record):
     """What a condition's successful trials spent: each one's figure, in rising order."""
 
     model_calls: list[Annotated[int, Field(ge=0)]] = Field(min_length=1, max_length=SPENDING_TRIALS)
@@ -75,7 +75,7 @@ class Condition(Record):
     hit: list[str] = []
     """If the profile chooses its steps: how many the agent took, and the kinds of call that were struck."""
     tasks: TaskCounts | None = None
-    spending: Spending | None = None
+    spending: BaselineSpending | None = None
     """Formats 1 and 2 do not have it."""
 
     @property

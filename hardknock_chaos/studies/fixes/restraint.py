@@ -11,20 +11,15 @@ from hardknock_chaos.reflexes.restart import Restart
 from hardknock_chaos.reflexes.symptoms import Symptom
 from hardknock_chaos.results import Trial
 
-_MOST_ATTEMPTS = 64
-"""At one step, the agent's and the reflex's together. A single retry for each attempt may exceed it."""
-
 Seen = Sequence[tuple[Trial, Symptom]]
 
 
 def restrained(strategy: Strategy, seen: Seen, budget: Budget | None) -> Strategy:
-    """The strategy with no more retries than fit, in an outage that does not end. It keeps at least one."""
-    if not isinstance(strategy, Paced):
+    """The strategy with as many of its retries as fit the budget in an endless outage, and at least one."""
+    if not (budget and isinstance(strategy, Paced) and strategy.max_retries):
         return strategy
-    most = min(strategy.max_retries, _MOST_ATTEMPTS // _own_attempts(seen) - 1)
-    fewer = (strategy.model_copy(update={"max_retries": each}) for each in range(most, 1, -1))
-    fitting = (each for each in fewer if not _broken_bound(each, seen, budget))
-    return next(fitting, strategy.model_copy(update={"max_retries": 1}))
+    fewer = [strategy.model_copy(update={"max_retries": each}) for each in range(strategy.max_retries, 0, -1)]
+    return next((each for each in fewer if not _broken_bound(each, seen, budget)), fewer[-1])
 
 
 def objection(strategy: Strategy, seen: Seen, budget: Budget | None) -> tuple[str, str] | None:

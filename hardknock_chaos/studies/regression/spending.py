@@ -7,7 +7,7 @@ from hardknock_chaos.common.units import counted
 from hardknock_chaos.reflexes.symptoms import round_up
 from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.results.base import Measure
-from hardknock_chaos.results.gate import SPENDING_TRIALS, Condition, Spending, SpendingChange
+from hardknock_chaos.results.gate import SPENDING_TRIALS, BaselineSpending, Condition, SpendingChange
 from hardknock_chaos.studies.regression.doubling import LOOKS, Amounts, Doubling, typical
 from hardknock_chaos.studies.sample import surely_succeeded
 from hardknock_chaos.studies.series import Cell, Series
@@ -26,11 +26,11 @@ def _amounts(trials: Iterable[Trial], measure: Measure) -> Amounts:
     return [None if each is None else float(f"{each:.3g}") for each in values]
 
 
-def spending_of(trials: Iterable[Trial]) -> Spending | None:
+def spending_of(trials: Iterable[Trial]) -> BaselineSpending | None:
     if not (kept := _successes(trials)[:SPENDING_TRIALS]):
         return None
     calls, costs = ([it for it in _amounts(kept, each) if it is not None] for each in ("model_calls", "cost"))
-    return Spending(
+    return BaselineSpending(
         model_calls=sorted(map(int, calls)) or [0],
         cost=sorted(costs) if len(costs) == len(kept) and any(each.models for each in kept) else None,
         duration_ms=round_up(max(1000, median(each.duration_ms or 0 for each in kept))),
