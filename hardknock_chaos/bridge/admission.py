@@ -66,9 +66,9 @@ def _declared_level(ladder: Ladder, name: str, level: Level) -> Level:
     return declared[declared.index(level)]
 
 
-def why_no_patch(campaign: Campaign, profile: str | None = None) -> str | None:
-    """Why patches are refused: the first way in which one could get to run outside the sandbox."""
-    return next(_sandbox_escapes(campaign, profile), None)
+def why_no_patch(campaign: Campaign, profile: str | None = None, *, is_trusted: bool = False) -> str | None:
+    """Why patches are refused: the first way in which an untrusted one could run outside the sandbox."""
+    return None if is_trusted else next(_sandbox_escapes(campaign, profile), None)
 
 
 def _sandbox_escapes(campaign: Campaign, profile: str | None) -> Iterator[str]:
@@ -95,8 +95,11 @@ def _uses_worktree(service: Service, campaign: Campaign) -> bool:
 def checked_patch(text: str, question: ExperimentRequest, frozen: FrozenCampaign) -> bytes:
     """A caller's patch, tried on a tree without the hidden paths so that no refusal reveals those."""
     campaign = frozen.campaign
-    if why := why_no_patch(campaign, question.profile):
-        raise RefusalError(f"Patches are refused. {why}", "Only the campaign's owner can change that.")
+    if why := why_no_patch(campaign, question.profile, is_trusted=frozen.is_trusted):
+        raise RefusalError(
+            f"Patches are refused. {why}",
+            "The campaign's owner can change that, or start the bridge with --trust-patches.",
+        )
     patch = text.encode(errors="replace").removesuffix(b"\n") + b"\n"
     if len(patch) > MAX_PATCH_BYTES:
         raise RefusalError(f"The patch is over {MAX_PATCH_BYTES // 1024} KiB.", "Send a smaller one.")

@@ -28,9 +28,13 @@ class FrozenCampaign:
     own_output: Sequence[Path]
     code: Mapping[str, str]
     check_pins: Pins
+    is_trusted: bool
+    """The caller could run the code and read the graders anyway, as `--trust-patches` declares."""
 
     @classmethod
-    def of(cls, campaign: Campaign, private: Sequence[Path] = ()) -> "FrozenCampaign":
+    def of(
+        cls, campaign: Campaign, private: Sequence[Path] = (), *, is_trusted: bool = False
+    ) -> "FrozenCampaign":
         """`private` files are kept from the snapshot, and masked in the sandbox."""
         campaign = campaign.model_copy(update={"candidates": {}})
         own_output = [*own_reports(None), *private]
@@ -39,7 +43,9 @@ class FrozenCampaign:
         snapshot = trio.run(snapshot_of, campaign, left_out)
         graders = {name: files.hash_of(f"task {name}") for name in campaign.tasks}
         check_pins = {"judges": judge_hashes(campaign, snapshot), "graders": graders}
-        return cls(campaign, snapshot, files, own_output, code_hashes(campaign, snapshot), check_pins)
+        return cls(
+            campaign, snapshot, files, own_output, code_hashes(campaign, snapshot), check_pins, is_trusted
+        )
 
     def has_changed_since(self, scope: Scope, task: str | None) -> bool:
         """Whether the agent's settings, files or code, or the task's checks, differ from the scope's."""

@@ -6,7 +6,7 @@ from typing import Any
 from hardknock_chaos.bridge.admission import why_no_patch
 from hardknock_chaos.bridge.answers import Answer
 from hardknock_chaos.bridge.frozen_campaign import FrozenCampaign
-from hardknock_chaos.campaign.model.campaign import Campaign
+from hardknock_chaos.bridge.proposal import is_from_an_untrusted_caller
 from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.errors import ExitCode
 from hardknock_chaos.evidence.search import search
@@ -18,16 +18,20 @@ from hardknock_chaos.studies.fixes.identity import for_task, scope_of
 _OF_AN_ENVELOPE = {"agent", "task", "profile", "axis", "fixed", "basis", "faults", "expect"}
 _OF_ITS_EDGES = {"holds_up_to", "breaks_at", "certified", "exercised", "dips"}
 _OF_A_POINT = {"level", "outcome", "passed", "degraded", "fail", "inconclusive", "error", "findings"}
+_OF_A_LESSON = {"kind", "task", "claim", "basis", "contradicted", "imported"}
+_OF_ITS_AUTHOR = {"hypothesis", "patch", "patch_notes", "patch_folder"}
+_OF_ITS_TRIALS = {"errors", "errors_with_fix", "reason", "settings"}
 _OF_A_REFLEX = {"agent", "task", "profile", "service", "basis", "status", "armed", "strategy", "summary"}
 
 
-def outline(campaign: Campaign) -> Answer:
+def outline(frozen: FrozenCampaign) -> Answer:
+    campaign = frozen.campaign
     return {
         "campaign": campaign.name,
         "agents": list(campaign.agents),
         "tasks": list(campaign.tasks),
         "profiles": {name: _of_profile(profile) for name, profile in campaign.profiles.items()},
-        "patches_refused_because": why_no_patch(campaign),
+        "patches_refused_because": why_no_patch(campaign, is_trusted=frozen.is_trusted),
     }
 
 
@@ -86,14 +90,29 @@ async def _own_runs(frozen: FrozenCampaign, evidence: Evidence) -> list[RunListi
 def _of_lesson(lesson: Lesson, frozen: FrozenCampaign) -> Answer:
     faults = _without_commands(lesson.faults)
     kinds = " and ".join(fault["kind"] for fault in faults)
-    return lesson.model_dump(include={"kind", "task", "claim", "basis", "contradicted", "imported"}) | {
-        "id": lesson.lesson_id,
-        "agent": lesson.scope.agent,
-        "condition": lesson.condition if faults == lesson.faults else kinds,
-        "trials_for": lesson.trials_for,
-        "trials_against": lesson.trials_against,
-        "stale": lesson.stale or frozen.has_changed_since(lesson.scope, lesson.task),
-    }
+    details = _details_of(lesson, is_trusted=frozen.is_trusted)
+    return (
+        lesson.model_dump(include=_OF_A_LESSON)
+        | details
+        | {
+            "id": lesson.lesson_id,
+            "agent": lesson.scope.agent,
+            "condition": lesson.condition if faults == lesson.faults else kinds,
+            "trials_for": lesson.trials_for,
+            "trials_against": lesson.trials_against,
+            "stale": lesson.stale or frozen.has_changed_since(lesson.scope, lesson.task),
+        }
+    )
+
+
+def _details_of(lesson: Lesson, *, is_trusted: bool) -> Answer:
+    """The fields that may quote a grader. Those that are left out are not searched either."""
+    shown = _OF_ITS_AUTHOR if is_from_an_untrusted_caller(lesson.about) else set()
+    if lesson.patch and (text := lesson.patch.encode(errors="replace").decode()) != lesson.patch:
+        note = f"Bytes that are not UTF-8 show as ?. For the exact patch: lessons {lesson.lesson_id} --patch"
+        lesson = lesson.model_copy(update={"patch": text, "patch_notes": [*lesson.patch_notes, note]})
+    fields = lesson.model_dump(include=_OF_ITS_AUTHOR | _OF_ITS_TRIALS if is_trusted else shown)
+    return {key: value for key, value in fields.items() if value}
 
 
 def _of_reflex(reflex: Reflex, frozen: FrozenCampaign) -> Answer:

@@ -16,13 +16,14 @@ from hardknock_chaos.bridge import worker
 from hardknock_chaos.bridge.admission import RefusalError
 from hardknock_chaos.bridge.answers import Answer
 from hardknock_chaos.bridge.frozen_campaign import FrozenCampaign
+from hardknock_chaos.bridge.proposal import Proposal
 from hardknock_chaos.campaign.model.campaign import Limits
 from hardknock_chaos.dojo.snapshots.snapshot import find_snapshot
 from hardknock_chaos.studies.workflows.experiment import ExperimentRequest
 
 MAX_WAITING = 10
 _RESTART = "The campaign's owner can start the bridge again."
-_FAILED = {"state": "failed", "summary": "It could not be run. The reason is in the bridge's log."}
+_FAILED = "It could not be run. The reason is in the bridge's log."
 
 
 class RequestQueue:
@@ -37,13 +38,13 @@ class RequestQueue:
         self._process: subprocess.Popen[bytes] | None = None
         self._closed_because: str | None = None
 
-    def submit(self, question: ExperimentRequest, patch: bytes | None = None) -> str:
+    def submit(self, question: ExperimentRequest, proposal: Proposal | None = None) -> str:
         self._require_able_to_run()
         with self._lock:
             if sum(not each.done() for each in self._requests.values()) >= MAX_WAITING:
                 raise RefusalError(f"{MAX_WAITING} requests are waiting.", "Fetch their results first.")
             id, question = f"q-{secrets.token_hex(6)}", replace(question, repeat=len(self._requests))
-            self._requests[id] = self._queue.submit(self._serve, question, patch)
+            self._requests[id] = self._queue.submit(self._serve, question, proposal)
         return id
 
     def fetch(self, id: str, seconds: float) -> Answer:
@@ -70,14 +71,16 @@ class RequestQueue:
         if self._frozen.files.first_change():
             raise RefusalError("A file of an agent, a service or a task has changed.", _RESTART)
 
-    def _serve(self, question: ExperimentRequest, patch: bytes | None) -> Answer:
+    def _serve(self, question: ExperimentRequest, proposal: Proposal | None) -> Answer:
         frozen, left, started = self._frozen, self.left, time.monotonic()
         campaign = frozen.campaign.model_copy(update={"limits": left})
         try:
             self._require_able_to_run()
             if trio.run(find_snapshot, frozen.snapshot.tree) is None:
                 raise RefusalError("The bridge's snapshot of the workspace has been pruned.", _RESTART)
-            job = worker.BridgeJob(campaign, frozen.snapshot, frozen.own_output, question, patch)
+            job = worker.BridgeJob(
+                campaign, frozen.snapshot, frozen.own_output, question, proposal, frozen.is_trusted
+            )
             receipt = self._run(job)
         except RefusalError as refusal:
             return {"state": "refused", "summary": f"{refusal.cause} {refusal.fix}"}
@@ -93,7 +96,9 @@ class RequestQueue:
         self.left = left.model_copy(update=remains)
         if not receipt.is_whole:
             self._closed_because = "What an earlier request spent is unknown, so the limits cannot be kept."
-        return {"state": "done", **receipt.answer} if receipt.answer else _FAILED
+        if receipt.answer:
+            return {"state": "done", **receipt.answer, "trials": receipt.trials}
+        return {"state": "failed", "summary": receipt.error or _FAILED}
 
     def _run(self, job: worker.BridgeJob) -> worker.Receipt:
         with self._lock:

@@ -19,18 +19,20 @@ from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.store import open_evidence
 
 
-def serve_stdio(campaign: Campaign) -> None:
-    frozen = FrozenCampaign.of(campaign)
+def serve_stdio(campaign: Campaign, *, is_trusted: bool) -> None:
+    frozen = FrozenCampaign.of(campaign, is_trusted=is_trusted)
     # The SDK's read of stdin cannot be cancelled. A request's process stops by itself once this one is gone.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with closing(RequestQueue(frozen)) as queue:
         server_for(frozen, queue).run()
 
 
-def serve_http(campaign: Campaign, port: int, token_file: Path | None, tell: Callable[[str], None]) -> None:
+def serve_http(
+    campaign: Campaign, port: int, token_file: Path | None, tell: Callable[[str], None], *, is_trusted: bool
+) -> None:
     token_file = (token_file or trio.run(_made_home) / "bridge-token").absolute()
     token = token_in(token_file)
-    frozen = FrozenCampaign.of(campaign, [token_file, token_file.resolve()])
+    frozen = FrozenCampaign.of(campaign, [token_file, token_file.resolve()], is_trusted=is_trusted)
     try:
         listening = socket.create_server((LOOPBACK, port))
     except OSError as error:

@@ -19,7 +19,15 @@ from hardknock_chaos.errors import UsageError
     metavar="FILE",
     help="Holds the bearer token, and is made if missing.  [default: bridge-token in the evidence folder]",
 )
-def command(campaign: Path, http: bool, port: int | None, token_file: Path | None) -> None:
+@click.option(
+    "--trust-patches",
+    is_flag=True,
+    help="For a caller who could run your code anyway: its patches need no sandbox, "
+    "and it is told the failed checks and the errors.",
+)
+def command(
+    campaign: Path, http: bool, port: int | None, token_file: Path | None, trust_patches: bool
+) -> None:
     """Serve a campaign's evidence and trials to agents, over MCP."""
     if not http and (port is not None or token_file):
         raise UsageError("--port and --token-file have no effect on stdio", "Add --http, or leave them out.")
@@ -32,6 +40,6 @@ def command(campaign: Path, http: bool, port: int | None, token_file: Path | Non
     from hardknock_chaos.campaign.loading.loader import load_campaign
 
     if http:
-        serve_http(load_campaign(campaign), port or 0, token_file, tell)
+        serve_http(load_campaign(campaign), port or 0, token_file, tell, is_trusted=trust_patches)
     else:
-        serve_stdio(load_campaign(campaign))
+        serve_stdio(load_campaign(campaign), is_trusted=trust_patches)

@@ -83,7 +83,7 @@ def replay(stored: StoredTrial, original: RunResult, options: RunOptions) -> Run
     The clock is the trial's, unless `options` names one."""
     if original.kind == "experiment" and stored.trial.treatment:
         raise UsageError(
-            f"{stored.trial.id} ran with a patch sent to the bridge, and such patches are not stored",
+            f"{stored.trial.id} ran with a patch sent to the bridge, and its trials cannot be replayed",
             "Send it to the bridge again, or add it to the campaign's `candidates` and run that.",
         )
     used = original.pins.get("plugins", {})

@@ -5,11 +5,16 @@ import contextlib
 import difflib
 import os
 import re
+from functools import partial
 
 import httpx2
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+from hardknock_chaos.bridge.frozen_campaign import FrozenCampaign
+from hardknock_chaos.bridge.request_queue import RequestQueue
+from hardknock_chaos.bridge.tools import server_for
+from hardknock_chaos.campaign.loading.loader import load_campaign
 from tests.support.lab import COMMAND
 
 CANARY = "canary-7f3a"
@@ -64,25 +69,37 @@ async def over_http(url, token):
         yield client
 
 
-def over_stdio(lab):
-    arguments = ["bridge", "campaign.yaml"]
+def over_stdio(lab, *options):
+    arguments = ["bridge", "campaign.yaml", *options]
     return Client(
         StdioServerParameters(command=str(COMMAND), args=arguments, env=dict(os.environ), cwd=lab.folder)
     )
 
 
-async def call(client, tool, **arguments):
-    """What it returned, or the words of its refusal."""
+async def call(client, tool, hidden=CANARY, **arguments):
+    """What it returned, or the words of its refusal. Neither may have the `hidden` text."""
     result = await client.call_tool(tool, arguments)
-    assert CANARY not in result.model_dump_json()
+    assert hidden not in result.model_dump_json()
     return result.content[0].text if result.is_error else result.structured_content
 
 
-async def outcome(client, tool, **arguments):
-    id = (await call(client, tool, **arguments))["id"]
-    while (result := await call(client, "fetch_result", id=id, wait_seconds=20))["state"] in (
-        "queued",
-        "running",
-    ):
+async def outcome(client, tool, hidden=CANARY, **arguments):
+    id = (await call(client, tool, hidden, **arguments))["id"]
+    fetch = partial(call, client, "fetch_result", hidden, id=id, wait_seconds=20)
+    while (result := await fetch())["state"] in ("queued", "running"):
         await asyncio.sleep(0)
     return result
+
+
+def serve(file, is_trusted=False):
+    """The server in this process."""
+    frozen = FrozenCampaign.of(load_campaign(file), is_trusted=is_trusted)
+    return server_for(frozen, RequestQueue(frozen))
+
+
+def ask(server, tool, how=call, **arguments):
+    async def session():
+        async with Client(server) as client:
+            return await how(client, tool, **arguments)
+
+    return asyncio.run(session())

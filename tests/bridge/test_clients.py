@@ -36,10 +36,12 @@ def test_a_client_reads_lessons_and_has_a_patch_tested(lab, transport):
         async with connect as client:
             await read(client)
             # The check prints the hidden file in every trial, and `call` looks for it in every reply.
-            result = await outcome(client, "request_experiment", patch=diff("fixed", "", "yes\n"))
+            idea = {"patch": diff("fixed", "", "yes\n"), "hypothesis": "A marker is missing."}
+            result = await outcome(client, "request_experiment", **idea)
             assert (result["status"], result["sound"]) == ("supported", True), result
             assert result["comparisons"][0]["wins"] >= 5
-            assert "helps" in (await call(client, "find_lessons", query="helps"))["lessons"][0]["claim"]
+            (lesson,) = (await call(client, "find_lessons", query="marker"))["lessons"]
+            assert lesson.items() >= {"kind": "helps", **idea}.items()
 
     campaign(lab, agent, isolation="sandbox")  # The agent's code changes, so what is stored is stale.
     if transport == "http":

@@ -1,11 +1,9 @@
 """What is refused, with the real client talking to the server in process."""
 
-import asyncio
 import sys
 
 import pytest
 from click.testing import CliRunner
-from mcp import Client
 
 from hardknock_chaos.bridge.admission import why_no_patch
 from hardknock_chaos.bridge.auth import token_in
@@ -15,20 +13,7 @@ from hardknock_chaos.bridge.tools import server_for
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.cli.bridge import command
 from hardknock_chaos.errors import UsageError
-from tests.bridge.parts import AGENT, CANARY, call, campaign, diff, outcome
-
-
-def serve(file):
-    ground = FrozenCampaign.of(load_campaign(file))
-    return server_for(ground, RequestQueue(ground))
-
-
-def ask(server, tool, how=call, **arguments):
-    async def session():
-        async with Client(server) as client:
-            return await how(client, tool, **arguments)
-
-    return asyncio.run(session())
+from tests.bridge.parts import AGENT, CANARY, ask, campaign, diff, outcome, serve
 
 
 def test_only_what_is_declared_can_be_requested(lab):
@@ -45,12 +30,14 @@ def test_only_what_is_declared_can_be_requested(lab):
     ]:
         assert words in ask(server, "request_trial", **arguments)
     assert "isolation: sandbox" in ask(server, "request_experiment", patch=diff("new", "", "x\n"))
+    assert "needs --trust-patches" in ask(server, "request_trial", patch=diff("new", "", "x\n"))
     assert "no such request" in ask(server, "fetch_result", id="last")
     assert not any("telemetry" in repr(each).lower() for each in server.middleware)
 
 
-def test_a_patch_is_vetted(lab):
-    server = serve(campaign(lab, isolation="sandbox"))
+@pytest.mark.parametrize("is_trusted", [False, True])
+def test_a_patch_is_vetted(lab, is_trusted):
+    server = serve(campaign(lab, isolation="sandbox"), is_trusted)
 
     def refusal(patch):
         return ask(server, "request_experiment", patch=patch)
@@ -94,6 +81,7 @@ def test_no_patch_where_it_could_run_outside_the_sandbox(lab, changes, words):
     lab.write("serve", 'cd "$HK_WORKSPACE"')
     loaded = load_campaign(campaign(lab, **{"isolation": "sandbox", "profiles": {}} | changes))
     assert words in why_no_patch(loaded, next(iter(loaded.profiles), None))
+    assert why_no_patch(loaded, next(iter(loaded.profiles), None), is_trusted=True) is None
 
 
 def test_a_changed_agent_makes_evidence_stale_and_stops_requests(lab):

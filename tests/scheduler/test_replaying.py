@@ -23,7 +23,7 @@ def test_a_patch_from_the_bridge_is_not_said_to_have_left_the_campaign(lab):
     patched = result.trials[0].model_copy(update={"treatment": Treatment(id="patch")})
     stored = replace(lab.stored(patched.id), trial=patched)
     for kind, cause in [
-        ("experiment", "such patches are not stored"),
+        ("experiment", "its trials cannot be replayed"),
         ("run", "no longer has the candidate"),
     ]:
         with pytest.raises(UsageError, match=cause):

@@ -45,6 +45,7 @@ class Bases:
         """The files of a tree, shared by the worktrees that start from it."""
         self._root = root
         self._lock = threading.Lock()
+        self._made_by_setup: dict[tuple[str, ...], set[str]] = {}
         self._derived, self._exported = cache(self._derive), cache(self._export)
 
     def derive(self, hidden: tuple[str, ...], patch: bytes | None) -> Base:
@@ -54,6 +55,15 @@ class Bases:
     def export(self, tree: str) -> VisibleCommit:
         with self._lock:
             return self._exported(tree)
+
+    def graders_of(self, hidden: tuple[str, ...], base: Base, made: set[str]) -> set[str]:
+        """Of the hidden files that `setup` made on this base, those that the checks get.
+
+        A patch can make `setup` write anywhere, so only what it also writes with no patch counts."""
+        with self._lock:
+            if not base.patched:
+                self._made_by_setup.setdefault(hidden, set()).update(made)
+            return made & self._made_by_setup.get(hidden, made - base.hidden)
 
     @contextmanager
     def staged(self, tree: str) -> Iterator[Git]:

@@ -105,7 +105,10 @@ class Worktree:
         unchanged = (path for path in made - withheld if self._from_checkout.get(path) == now[path])
         self._from_checkout = {path: now[path] for path in unchanged}
         files.copy(self.path, self._private / "saved", made - self._from_checkout.keys())
-        self._saved, self._saved_hidden = made - withheld, made & withheld
+        self._saved, self._saved_hidden = (
+            made - withheld,
+            self._bases.graders_of(self.layout.hidden, self._base, made & withheld),
+        )
         for path in sorted(withheld, reverse=True):
             files.remove(self.path / path)
         if written or deleted:

@@ -82,6 +82,19 @@ async def test_a_hidden_file_that_setup_makes_is_only_for_the_checks(repo):
                 assert contents(slot.worktree) == contents(repo) | {"tests/secret/expected": "42\n"}
 
 
+async def test_a_patch_cannot_have_setup_write_a_grader(repo):
+    cheat = "echo 'cd tests/secret; echo pass | tee grader.py conftest.py' > build; git add build"
+    patch = sh(repo, f"{cheat}; git diff --cached; git reset -q --hard").encode() + b"\n"
+    setup = running("mkdir tests/secret; echo 42 > tests/secret/expected; ! test -e build || sh build", [])
+    async with open_dojo(await take_snapshot(repo), setup=setup) as dojo:
+        for each in (None, patch):
+            async with dojo.slot(Layout(hidden=("tests/secret",), patch=each)) as slot:
+                await slot.take_patch()
+                await slot.prepare_checks()
+                graders = contents(slot.worktree / "tests/secret")
+                assert graders == {"grader.py": "the answer is 42\n", "expected": "42\n"}
+
+
 async def test_a_candidates_patch_is_part_of_the_base_and_gets_its_own_setup(repo):
     fix = sh(repo, "echo 'price = 2' > app.py; git diff; git checkout -q .").encode() + b"\n"
     calls = []
