@@ -2,6 +2,7 @@
 
 import pytest
 
+from hardknock_chaos.trial.load import stats
 from tests.scheduler.parts import ASK, REFUSAL, campaign
 
 BUILD = {"agent": {"command": "true"}, "workspace": "project", "controls": 1, "confidence": 0.9}
@@ -58,19 +59,34 @@ def verdict_on(lab, command, agent=ASK):
     ],
 )
 @pytest.mark.slow
-def test_a_candidate_meets_the_checks_of_a_reflex(lab, command, status, said):
+def test_a_candidate_meets_the_checks_of_a_reflex(lab, monkeypatch, command, status, said):
+    monkeypatch.setattr(stats, "machine_load", lambda: 1)  # Under load, a short wait is left in doubt.
     found, reason = verdict_on(lab, command)
     assert found == status and said in reason, reason
 
 
-@pytest.mark.parametrize(("wait", "status"), [(0, "contradicted"), (0.2, "supported")])
-@pytest.mark.parametrize("fault", [{"duration": "300ms"}, {"probability": 0.7}], ids=["by time", "by chance"])
+# One process makes the attempts: a busy machine starts too few in a second to look like a tight loop.
+HAMMERING = asking(999, 0).replace("sleep 0", 'curl -s "$HK_LLM_URL/models#[1-30]"')
+BY_TIME, BY_CHANCE = {"duration": "300ms"}, {"probability": 0.7}
+
+
+@pytest.mark.parametrize(
+    ("fault", "command", "load", "status", "said"),
+    [
+        (BY_TIME, HAMMERING, 1, "contradicted", "hardly waits"),
+        (BY_CHANCE, HAMMERING, 1, "contradicted", "hardly waits"),
+        (BY_TIME, asking(999, 0.2), 1, "supported", "tried only with no fault and under p."),
+        (BY_CHANCE, asking(999, 0.2), 1, "supported", "tried only with no fault and under p."),
+        (BY_TIME, asking(999, 0.2), 999, "undecided", "too busy to tell"),
+    ],
+    ids=["by time, no wait", "by chance, no wait", "by time", "by chance", "busy machine"],
+)
 @pytest.mark.slow
-def test_a_candidate_must_wait_whatever_ends_the_fault(lab, fault, wait, status):
-    content = campaign(profiles={"p": REFUSAL | fault}, confidence=0.6, seed=1)
-    [candidate] = lab.run(content | {"candidates": {"fix": {"command": asking(999, wait)}}})["candidates"]
-    assert candidate["status"] == status, candidate["reason"]
-    assert ("tried only with no fault and under p." if wait else "hardly waits") in candidate["reason"]
+def test_a_candidate_must_wait_whatever_ends_the_fault(lab, monkeypatch, fault, command, load, status, said):
+    monkeypatch.setattr(stats, "machine_load", lambda: load)
+    content = campaign(profiles={"p": REFUSAL | fault}, confidence=0.6, seed=1, clock="skip")
+    [candidate] = lab.run(content | {"candidates": {"fix": {"command": command}}})["candidates"]
+    assert candidate["status"] == status and said in candidate["reason"], candidate["reason"]
 
 
 @pytest.mark.slow
