@@ -116,7 +116,9 @@ class Project:
         venv = self.path / ".venv"
         subprocess.run([INSTALLED / "bin/python", "-m", "venv", "--without-pip", venv], check=True)
         packages = next(INSTALLED.glob("lib/*/site-packages"))
-        (venv / packages.relative_to(INSTALLED) / "clients.pth").write_text(f"{packages}\n")
+        (venv / packages.relative_to(INSTALLED) / "clients.pth").write_text(
+            f"import site; site.addsitedir({str(packages)!r})\n"
+        )
         (mini := venv / "bin/mini").write_text(f"#!{venv}/bin/python\n{_MINI}")
         mini.chmod(0o755)
 

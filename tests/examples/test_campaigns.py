@@ -20,11 +20,8 @@ def events(lab, trial, kind):
     return [event for event in lab.history(trial["id"]) if event["type"] == kind]
 
 
-@pytest.mark.slow
-@pytest.mark.timeout(600)
-def test_the_quickstart_tells_the_two_agents_apart(lab):
-    result = lab.run(CAMPAIGNS / "quickstart.yaml")
-
+def check_the_quickstart(lab, result):
+    """It tells the two agents apart. A run is long, so test_wheel.py makes the only one."""
     assert {trial["verdict"] for trial in result["trials"] if trial["purpose"] == "control"} == {"pass"}
     assert all(trial["faults_fired"] for trial in probes(result))
     assert bounds(result, "slow-tool", "naive") == (100, 4000)
@@ -43,6 +40,7 @@ def test_the_quickstart_tells_the_two_agents_apart(lab):
     }
     supported = {each["profile"]: each for each in result["reflexes"] if each["status"] == "supported"}
     assert set(supported) == {"throttled", "token-expires"}
+    assert [each["status"] for each in result["reflexes"]].count("supported") == 2
     assert [supported["throttled"][when]["holds_up_to"] for when in ("before", "after")] == [1, 4]
 
     shown = " ".join(lab.cli("show", "last").stdout.split())

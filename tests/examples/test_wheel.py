@@ -8,7 +8,8 @@ from email import message_from_bytes
 
 import pytest
 
-from tests.support import ROOT, envelope
+from tests.examples.test_campaigns import check_the_quickstart
+from tests.support import ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -19,10 +20,26 @@ def run(*command, cwd):
     return done.stdout
 
 
+def pip_install(project, *arguments):
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        project / ".venv/bin/python",
+        "install",
+        *arguments,
+        cwd=project,
+    )
+
+
 def install(project, *arguments):
-    python = project / ".venv/bin/python"
-    run(sys.executable, "-m", "pip", "--python", python, "install", *arguments, cwd=project)
+    """uv is much quicker, but reads none of pip's settings. Dependencies are compiled as they are used."""
+    uv = [sys.executable, "-m", "uv", "pip", "install", "--system-certs", "--python", ".venv/bin/python"]
+    if subprocess.run([*uv, *arguments], cwd=project).returncode:
+        pip_install(project, *arguments)
     [package] = project.glob(".venv/lib/*/site-packages/hardknock_chaos")
+    run(sys.executable, "-m", "compileall", package, cwd=project)
     return package
 
 
@@ -80,18 +97,16 @@ def project(tmp_path):
     return project
 
 
-def test_it_works_from_a_wheel_and_from_a_git_url(source, project):
+def test_the_demo_works_from_a_wheel_and_a_git_url_gives_the_same(source, project, lab, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     command = project / ".venv/bin/hardknock-chaos"
-    run(sys.executable, "-m", "build", cwd=source)  # the sdist, and from that the wheel
+    run(sys.executable, "-m", "build", "--no-isolation", cwd=source)  # the sdist, and from that the wheel
     [wheel] = source.glob("dist/*.whl")
     check_the_wheel(wheel, source)
 
     package = install(project, wheel)
     from_the_wheel, before = contents(package), stamps(package)
-    result = json.loads(run(command, "demo", "--json", cwd=project))
-    assert envelope(result, "throttled", "naive")["breaks_at"] == 2
-    assert envelope(result, "throttled", "hardened")["holds_up_to"] == 4
-    assert [reflex["status"] for reflex in result["reflexes"]].count("supported") == 2
+    check_the_quickstart(lab, json.loads(run(command, "demo", "--json", cwd=project)))
     run(command, "init", "--agent", "openai", cwd=project)
     run(command, "plan", "campaign.yaml", cwd=project)
     run(command, "init", "starter/campaign.yaml", cwd=project)  # It has `clock: skip`, and an empty cache.
@@ -100,7 +115,7 @@ def test_it_works_from_a_wheel_and_from_a_git_url(source, project):
     assert stamps(package) == before
 
     # The same bytes need no second demo.
-    install(project, "--force-reinstall", "--no-deps", f"git+{source.as_uri()}")
+    pip_install(project, "--no-compile", "--force-reinstall", "--no-deps", f"git+{source.as_uri()}")
     [origin] = package.parent.glob("hardknock_chaos-*/direct_url.json")
     assert json.loads(origin.read_text())["vcs_info"]["vcs"] == "git"
     assert contents(package) == from_the_wheel

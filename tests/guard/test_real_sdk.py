@@ -31,6 +31,7 @@ def test_the_openai_sdk_finishes_under_guard_where_it_failed_without(lab):
         "clock": "skip",
         "controls": 1,
         "repeats": 1,
+        "confidence": 0.6,
     }
     [proposed] = lab.run(content, offline=True)["reflexes"]
     id = proposed["reflex_id"]

@@ -12,6 +12,7 @@ from tests.examples.test_wheel import install, run
 from tests.plugins.parts import CAMPAIGN, ENTRY_POINTS, EXAMPLE, declare
 from tests.support import ROOT, envelope, offline, probes
 from tests.support import lab as lab_module
+from tests.support.forking import Forker
 from tests.support.servers import serving
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
@@ -25,10 +26,11 @@ print(result.exit_code, result.envelopes[0].breaks_at)
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch):
+def project(lab, tmp_path, monkeypatch):
     """A new environment with both wheels, whose commands the lab and the cluster then run."""
     if obstacle := offline.obstacle():
         pytest.skip(f"needs a network namespace: {obstacle}")
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     (project := tmp_path / "project").mkdir()
     for source in (ROOT, shutil.copytree(EXAMPLE, tmp_path / "plugin")):
         run(
@@ -48,7 +50,8 @@ def project(tmp_path, monkeypatch):
     install(project, "--no-index", plugin)
     monkeypatch.setattr(lab_module, "COMMAND", project / ".venv/bin/hardknock-chaos")
     monkeypatch.setattr(cluster_parts, "BIN", project / ".venv/bin")
-    return project
+    with closing(Forker(project / ".venv/bin/python")) as lab.forker:
+        yield project
 
 
 def test_a_plugin_works_everywhere_and_its_runs_outlive_it(lab, project, tmp_path):
@@ -59,6 +62,7 @@ def test_a_plugin_works_everywhere_and_its_runs_outlive_it(lab, project, tmp_pat
     lab.json("baseline", lab.campaign(CAMPAIGN.replace("{search: [1, 2, 3, 4]}", "1")), "--file", "b.json")
     python = project / ".venv/bin/python"
     run(sys.executable, "-m", "pip", "--python", python, "uninstall", "--yes", "hardknock-acme", cwd=project)
+    lab.forker.close()
     without_it(lab, result, reflex)
 
 

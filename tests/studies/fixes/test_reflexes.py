@@ -125,6 +125,8 @@ def test_the_unmodified_openai_sdk_takes_more_with_a_reflex(lab, fault, before, 
         checks=['grep -q FINISHED "$HK_STDOUT"'],
         profiles={"trouble": fault},
         verify_reflexes=True,
+        confidence=0.6,
+        clock="skip",
     )
     [reflex] = lab.run(content, offline=True)["reflexes"]
     assert reflex["status"] == "supported", reflex["reason"]
