@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
-WORKERS ?= 3
+WORKERS ?= 4
 KILLS ?= 1000
 BIN := $(VENV)/bin
+# Many tests wait, so there are more workers than cores. One that is done takes tests from another.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -n $(WORKERS) --dist worksteal
 PEERS := mitmproxy@11.0.2 inspect-ai@0.3.298
 
 .PHONY: demo test test-slow lint clients bench bench-clock bench-scan chaos truth real-model compiled
@@ -11,10 +13,10 @@ demo: compiled
 	@$(BIN)/hardknock-chaos run campaigns/quickstart.yaml
 
 test: $(VENV)/.dev-installed compiled
-	$(BIN)/pytest -n $(WORKERS) -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test-slow: $(VENV)/.dev-installed compiled
-	$(BIN)/pytest -n $(WORKERS) -m slow
+	$(PYTEST) -m slow
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check .

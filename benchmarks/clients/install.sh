@@ -20,11 +20,15 @@ install_python() {
     cp "$requirements" "$folder/.python-installed"
 }
 
+install_node() {
+    [ "$(cat "$clients/.npm-installed" 2>/dev/null)" = "$FROM_NPM" ] && return
+    npm install --global --prefix "$clients" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error $FROM_NPM
+    echo "$FROM_NPM" >"$clients/.npm-installed"
+}
+
+install_node &
+from_npm=$!
 install_python requirements.txt "$clients"
 install_python suites.txt "$clients/suites" # inspect-ai needs an older botocore than the clients have
 "$clients/suites/bin/pytest" --help >/dev/null # caches its rewritten plugins, which trials do not
-
-if [ "$(cat "$clients/.npm-installed" 2>/dev/null)" != "$FROM_NPM" ]; then
-    npm install --global --prefix "$clients" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error $FROM_NPM
-    echo "$FROM_NPM" >"$clients/.npm-installed"
-fi
+wait "$from_npm"
