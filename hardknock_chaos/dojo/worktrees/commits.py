@@ -17,8 +17,8 @@ from hardknock_chaos.dojo.worktrees.agent_repository import BRANCH, AgentReposit
 from hardknock_chaos.dojo.worktrees.patch import printable
 
 _PLAIN_DATA = re.compile(r"packed-refs|refs/heads/.+|objects/(\w\w/\w+|pack/[^/]+\.(pack|idx))")
-# A few small objects can stand for a billion files. These are a minute of CPU, 64 MiB of output and 8 GiB.
-_BOUNDED = ("/bin/sh", "-c", 'ulimit -c 0; ulimit -t 60; ulimit -f 131072; ulimit -v 8388608; exec "$@"', "-")
+# A few small objects can stand for a billion files. These are a minute of CPU, 64 MiB of output and 4 GiB.
+_BOUNDED = ("/bin/sh", "-c", 'ulimit -c 0; ulimit -t 60; ulimit -f 131072; ulimit -v 4194304; exec "$@"', "-")
 _LOG_FORMAT = "%x00%H%x00%P%x00%an%x00%ae%x00%B"
 _LOG_ENTRY = re.compile(r"\0(\w+)\0" + r"([^\0]*)\0" * 4 + r"\n?((?:[^\0]+\0)*)")
 
