@@ -38,8 +38,9 @@ def show(id: str, as_json: bool) -> None:
 
     reflex = read_evidence(lambda evidence: evidence.load_reflex(id))
     firings = read_evidence(lambda evidence: firings_of(evidence, reflex.reflex_id))
+    file = read_evidence(lambda evidence: evidence.reflex_campaign(reflex.reflex_id))
     document = reflex.model_dump() | {"firings": firings.as_data()}
-    print_as(as_json, document, lambda _: reflex_blocks(reflex, firings))
+    print_as(as_json, document, lambda _: reflex_blocks(reflex, file, firings))
 
 
 @command.command("arm")
@@ -143,7 +144,7 @@ def verify(id: str, as_json: bool, file: Path | None, jobs: int | None) -> int:
         print_json(reflex.model_dump() | {"run": result.run, "caveats": result.caveats})
     else:
         tell("\n")
-        print_blocks(reflex_blocks(reflex))
+        print_blocks(reflex_blocks(reflex, campaign.file))
     for caveat in result.caveats:
         tell(str(notice(caveat)))
     # Earlier support is no answer if a limit cut this test short.

@@ -47,7 +47,8 @@ async def _show(
     elif id.startswith(RUN):
         _show_run(await evidence.load_run(id), as_json, trials)
     else:
-        print_as(as_json, await evidence.load_reflex(id), reflex_blocks)
+        file = await evidence.reflex_campaign(id)
+        print_as(as_json, await evidence.load_reflex(id), lambda reflex: reflex_blocks(reflex, file))
 
 
 def _show_run(result: "RunResult", as_json: bool, only_trials: bool) -> None:
@@ -72,6 +73,7 @@ def _show_trial(
     stored: "StoredTrial", result: "RunResult", as_json: bool, full: bool, parts: list[str]
 ) -> None:
     from hardknock_chaos.dojo.worktrees.patch_secrets import notes_on
+    from hardknock_chaos.recipes.choice import recipe_for_trial
     from hardknock_chaos.reports.terminal.details import trial_blocks
 
     artifacts = stored.artifacts
@@ -79,6 +81,7 @@ def _show_trial(
     if as_json:
         texts = {part: kept[part].decode(errors="replace") for part in parts or kept}
         whole = {**stored.trial.model_dump(), "run": stored.run, "history": artifacts.history.as_dicts()}
+        whole["recipe"] = recipe_for_trial(stored.trial, result)
         print_json(texts if parts else whole | texts)
     elif not parts:
         print_blocks(trial_blocks(stored, result, full=full))

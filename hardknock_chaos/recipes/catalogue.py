@@ -74,7 +74,8 @@ class KnownClient(_Data):
     title: str
     language: Literal["python", "javascript"]
     layer: Layer
-    package: str
+    package: str | None = None
+    """None for a part of the language's runtime, which the project does not pin."""
     tested_with: str
     recognise: list[dict[str, re.Pattern[str]]]
     """Any one of these fits a request of the client's: by header, what must be found in its value. A header

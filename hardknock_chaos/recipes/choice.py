@@ -1,22 +1,56 @@
-"""The recipe for some failures."""
+"""The recipes for a run's failures and reflexes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from hardknock_chaos.analysis.remedies import Remedy, deciding_fault, harm_of
-from hardknock_chaos.recipes.catalogue import known_clients
+from hardknock_chaos.analysis.problems import AgentProblem, problems
+from hardknock_chaos.analysis.remedies import Remedy, deciding_fault, harm_of, remedy_of
+from hardknock_chaos.common.grouping import grouped
+from hardknock_chaos.recipes.catalogue import Template, known_clients
 from hardknock_chaos.recipes.fitting import demand_of, filled
-from hardknock_chaos.results import Recipe, Trial
+from hardknock_chaos.results import Finding, Recipe, Reflex, RunResult, Trial
+
+_REMEDIES: dict[str, Sequence[Remedy]] = {
+    "exponential_backoff_with_full_jitter": ["retry"],
+    "refresh_credential_and_resend": ["refresh"],
+    "reconnect_and_resend": ["reconnect"],
+    "hold_stream_and_retry": ["set_a_timeout", "retry", "check_stream"],
+    "deadline_and_retry": ["set_a_timeout", "retry"],
+    "longer_timeout": ["wait_longer"],
+}
+"""What a reflex does, by its algorithm: the one of these that its failure calls for, or else the last."""
+_ONLY_ADVICE = "change_the_agent"
 
 
-def recipe_for(remedy: Remedy, failed: Sequence[Trial], trials: Sequence[Trial]) -> Recipe | None:
-    """The recipe for the call that the first of `failed` broke at. `trials` are all those of the run."""
-    first, call = failed[0], failed[0].struck
-    if call is None or call.client is None or (client := known_clients().get(call.client.name)) is None:
+def with_recipes(result: RunResult) -> RunResult:
+    """The result with its findings, and with a recipe for each reflex that has one."""
+    by_id = {trial.id: trial for trial in result.trials}
+    reflexes = []
+    for reflex in result.reflexes:
+        failed = [by_id[id] for id in reflex.provenance.get("trials", ()) if id in by_id]
+        remedy = _remedy_of_reflex(reflex, failed[0]) if failed else None
+        recipe = recipe_for(remedy, failed, result.trials, [reflex]) if remedy else reflex.recipe
+        reflexes.append(reflex.model_copy(update={"recipe": recipe}))
+    findings = [each for problem in problems(result) for each in _findings(problem, result.trials)]
+    return result.model_copy(update={"findings": findings, "reflexes": reflexes})
+
+
+def recipe_for_trial(trial: Trial, result: RunResult) -> Recipe | None:
+    """The recipe for one trial in which the agent, as it is, failed under a fault."""
+    if trial.verdict != "fail" or not trial.faults_fired or trial.treatment or trial.mutant:
         return None
-    template = client.template_for(remedy, call, deciding_fault(first).get("kind", ""), harm_of(first))
-    if template is None:
+    return recipe_for(remedy_of(trial), [trial], result.trials)
+
+
+def recipe_for(
+    remedy: Remedy, failed: Sequence[Trial], trials: Sequence[Trial], reflexes: Sequence[Reflex] = ()
+) -> Recipe | None:
+    """The recipe for the call that the first of `failed` broke at. `trials` are all those of the run, and
+    `reflexes` were fitted to the same failures."""
+    first, call, template = failed[0], failed[0].struck, _template(remedy, failed[0])
+    if not (call and call.client and template):
         return None
-    demand = demand_of(call, failed, (each for each in trials if each.agent == first.agent))
+    strategies = [each.strategy for each in reflexes if each.status == "supported"]
+    demand = demand_of(call, failed, (each for each in trials if each.agent == first.agent), strategies)
     return Recipe(
         client=call.client.name,
         version=call.client.version,
@@ -24,5 +58,37 @@ def recipe_for(remedy: Remedy, failed: Sequence[Trial], trials: Sequence[Trial])
         where=template.where,
         change=filled(template, demand),
         why=template.why,
-        tested_with=client.tested_with,
+        tested_with=known_clients()[call.client.name].tested_with,
     )
+
+
+def _template(remedy: Remedy, trial: Trial) -> Template | None:
+    call = trial.struck
+    if call is None or call.client is None or (client := known_clients().get(call.client.name)) is None:
+        return None
+    return client.template_for(remedy, call, deciding_fault(trial).get("kind", ""), harm_of(trial))
+
+
+def _remedy_of_reflex(reflex: Reflex, failed: Trial) -> Remedy | None:
+    algorithm, called_for = reflex.strategy.get("algorithm", ""), remedy_of(failed)
+    remedies = _REMEDIES.get(algorithm, ())
+    if algorithm == _ONLY_ADVICE or called_for in remedies:
+        return called_for
+    return remedies[-1] if remedies else None
+
+
+def _findings(problem: AgentProblem, trials: Sequence[Trial]) -> Iterator[Finding]:
+    """One for each recipe, since a problem may lie in calls of several clients or forms."""
+    for own in grouped(problem.examples, lambda each: id(_template(problem.remedy, each))).values():
+        profiles = [each.profile for each in own if each.profile]
+        reflexes = [reflex for reflex, trial in problem.verified if trial.profile in profiles]
+        yield Finding(
+            agent=own[0].agent,
+            task=own[0].subject_task,
+            harm=problem.harm,
+            remedy=problem.remedy,
+            names=list(dict.fromkeys(name for each in own for name in each.findings)),
+            profiles=profiles,
+            trials=[each.id for each in own],
+            recipe=recipe_for(problem.remedy, own, trials, reflexes),
+        )

@@ -33,34 +33,41 @@ class Demand:
     """The slowest reply that is worth waiting for."""
 
 
-def demand_of(call: StruckCall, failed: Sequence[Trial], others: Iterable[Trial]) -> Demand:
-    """What the `failed` trials ask for, with a margin. `others` are the same agent's, whose slow replies a
-    timeout must not cut off."""
+def demand_of(
+    call: StruckCall, failed: Sequence[Trial], others: Iterable[Trial], strategies: Sequence[dict[str, Any]]
+) -> Demand:
+    """What the `failed` trials ask for, with a margin, and no less than the `strategies` of their supported
+    reflexes give. `others` are the same agent's trials, whose slow replies a timeout must not cut off."""
     faults = [deciding_fault(each) for each in failed]
-    waits = [_seconds(each, "retry_after") for each in faults]
-    delays = [_seconds(each, "delay") + _seconds(each, "jitter") for each in faults]
-    replies = [
-        trial.slowest_reply_ms.get(call.service, 0)
-        / 1000
-        * (_MARGIN if trial.faults else _OVER_A_USUAL_REPLY)
-        for trial in others
-        if trial.succeeded
-    ]
+    services = {each.struck.service for each in failed if each.struck}
+    failures = [math.ceil(_failures(each) * _MARGIN) for each in faults]
     # A client that obeys a Retry-After waits out the outage by that, and not by its own back-off.
-    outages = [_seconds(each, "duration") for each, wait in zip(faults, waits, strict=True) if not wait]
+    outages = [_seconds(each, "duration") * _MARGIN for each in faults if not each.get("retry_after")]
+    replies = [
+        took / 1000 * (_MARGIN if trial.faults else _OVER_A_USUAL_REPLY)
+        for trial in others
+        for service, took in trial.slowest_reply_ms.items()
+        if trial.succeeded and service in services
+    ]
+    for each in faults:
+        replies.append((_seconds(each, "delay") + _seconds(each, "jitter")) * _MARGIN)
+    for each in strategies:
+        replies.append(each.get("deadline_ms", each.get("stall_ms", 0)) / 1000)
+        if "base_ms" in each:
+            bounds = (min(each["max_ms"], each["base_ms"] * 2**retry) for retry in range(each["max_retries"]))
+            failures.append(each["max_retries"])
+            outages.append(sum(bounds) / 2 / 1000)
     return Demand(
-        failures=max(_FEWEST_RETRIES, *(math.ceil(_failures(each) * _MARGIN) for each in faults)),
-        outage=max([_SHORTEST_OUTAGE, *(each * _MARGIN for each in outages)]),
-        retry_after=max(_SHORTEST_RETRY_AFTER, max(waits) * _MARGIN),
-        reply=max(
-            _SHORTEST_FOR_A_MODEL if call.to_model else _SHORTEST_TIMEOUT, max(delays) * _MARGIN, *replies
-        ),
+        failures=max(_FEWEST_RETRIES, *failures),
+        outage=max([_SHORTEST_OUTAGE, *outages]),
+        retry_after=max(_SHORTEST_RETRY_AFTER, *(_seconds(each, "retry_after") * _MARGIN for each in faults)),
+        reply=max(_SHORTEST_FOR_A_MODEL if call.to_model else _SHORTEST_TIMEOUT, *replies),
     )
 
 
 def filled(template: Template, demand: Demand) -> str:
     """The template's change, with numbers in place of its placeholders."""
-    timeout = 10 * round(demand.reply / 10 + 0.4)
+    timeout = 10 * math.ceil(round(demand.reply) / 10)
     numbers = {"timeout_s": timeout, "retry_after_s": math.ceil(demand.retry_after)}
     numbers |= {name.removesuffix("_s") + "_ms": seconds * 1000 for name, seconds in numbers.items()}
     if template.back_off:

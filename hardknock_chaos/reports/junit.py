@@ -92,7 +92,11 @@ def _soundness(result: RunResult, summary: blocks.Summary, is_red: bool) -> _Cas
         if isinstance(block, blocks.TestedFix):
             said.append(f"{block.standing}: {block.title}. {block.reason}")
         elif isinstance(block, blocks.ProblemList):
-            said += (f"{each.title}. {each.cause} Fix: {each.fix}" for each in block.items)
+            for problem in block.items:
+                said.append(f"{problem.title}. {problem.cause}{problem.fix and f' Fix: {problem.fix}'}")
+                said += (line for each in problem.changes for line in each.as_lines())
+        elif isinstance(block, blocks.CodeChange):
+            said += block.as_lines()
         elif isinstance(block, blocks.Lines):
             said += (f"{each.label}: {each.text} {each.command or ''}".rstrip() for each in block.items)
     said += (f"{each.agent}, {each.subject}: {each.text}" for each in summary.statements("controls"))

@@ -83,6 +83,8 @@ def _block(block: blocks.Block, section: blocks.Section) -> Iterator[str]:
         case blocks.Snippet():
             fence = _backticks_around(block.text, 3)
             yield _folded(block.caption, f"{fence}yaml\n{block.text}{fence}")
+        case blocks.CodeChange():
+            yield _change(block)
         case blocks.TestedFix():
             facts = [*block.effect, ("why", block.reason)]
             lines = [f"{label.capitalize()}: {_escaped(text)}" for label, text in facts]
@@ -100,9 +102,16 @@ def _block(block: blocks.Block, section: blocks.Section) -> Iterator[str]:
 
 def _problem(number: int, problem: blocks.ProblemEntry) -> str:
     facts = [("Cause", problem.cause), ("Fix", problem.fix), *(("Verified", it) for it in problem.verified)]
-    lines = [f"{label}: {_escaped(text)}" for label, text in facts]
+    lines = [f"{label}: {_escaped(text)}" for label, text in facts if text]
     replay = f"Replay: `{replay_command(problem.trial)}`"
-    return f"**{number}\\. {_escaped(problem.title)}**\n\n{_bullets([*lines, replay])}"
+    title = f"**{number}\\. {_escaped(problem.title)}**"
+    return _joined([title, _bullets([*lines, replay]), *map(_change, problem.changes)])
+
+
+def _change(change: blocks.CodeChange) -> str:
+    fence = _backticks_around(change.code, 3)
+    said = f"**{_escaped(change.label)}:** {_escaped(change.text)}"
+    return f"{said}\n\n{fence}{change.language}\n{change.code}\n{fence}"
 
 
 def _code(text: str) -> str:

@@ -26,7 +26,7 @@ from hardknock_chaos.results.envelopes import (
 )
 from hardknock_chaos.results.fixes import Candidate, Comparison, FixStatus, Pair, Reflex, Scope
 from hardknock_chaos.results.lessons import Lesson, LessonKind
-from hardknock_chaos.results.recipes import Client, Recipe
+from hardknock_chaos.results.recipes import Client, Finding, Recipe, RecipeCheck
 from hardknock_chaos.results.run import RunResult
 from hardknock_chaos.results.scorecards import Difference, Rescues, Scorecard, SpendingDifference, Usage
 from hardknock_chaos.results.services import FoundService
@@ -56,6 +56,7 @@ __all__ = [
     "Coverage",
     "Difference",
     "Envelope",
+    "Finding",
     "FixStatus",
     "FoundService",
     "Interaction",
@@ -70,6 +71,7 @@ __all__ = [
     "Point",
     "Purpose",
     "Recipe",
+    "RecipeCheck",
     "Record",
     "Reflex",
     "ReflexUse",

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from hardknock_chaos.results.base import AS_LIST, Basis, Levels, Placement, Record
 from hardknock_chaos.results.envelopes import Envelope
+from hardknock_chaos.results.recipes import Recipe
 
 FixStatus = Literal["candidate", "supported", "contradicted", "undecided"]
 
@@ -102,6 +103,8 @@ class Reflex(Record):
     """What the user must supply before it can work."""
     unsafe_calls: list[str] = []
     """The calls that it would resend, and that were not known to be safe to repeat."""
+    recipe: Recipe | None = None
+    """The change that does the same inside the agent's client."""
     provenance: dict[str, Any]
     scope: Scope | None = None
     stale: bool = False

@@ -7,6 +7,7 @@ from hardknock_chaos.results.envelopes import Envelope, Interaction, Requirement
 from hardknock_chaos.results.fixes import Candidate, Reflex
 from hardknock_chaos.results.gate import Gate
 from hardknock_chaos.results.lessons import Lesson
+from hardknock_chaos.results.recipes import Finding, RecipeCheck
 from hardknock_chaos.results.scorecards import Difference, Scorecard
 from hardknock_chaos.results.services import FoundService
 from hardknock_chaos.results.task_sets import TaskSample
@@ -46,6 +47,10 @@ class RunResult(Record):
     envelopes: list[Envelope] = []
     requirements: list[Requirement] = []
     interactions: list[Interaction] = []
+    findings: list[Finding] = []
+    """The worst first."""
+    recipe_check: RecipeCheck | None = None
+    """None if there is no recipe, or the campaign is in no file."""
     reflexes: list[Reflex] = []
     candidates: list[Candidate] = []
     lessons: list[Lesson] = []

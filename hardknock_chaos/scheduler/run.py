@@ -24,6 +24,7 @@ from hardknock_chaos.scheduler.lessons import RunLessons
 from hardknock_chaos.scheduler.options import RunOptions
 from hardknock_chaos.scheduler.pins.adopting import adopt_unpinned
 from hardknock_chaos.scheduler.pins.present import own_output_of, snapshot_of
+from hardknock_chaos.scheduler.recipe_check import recipe_check
 from hardknock_chaos.scheduler.resources.service_locks import lock_services
 from hardknock_chaos.scheduler.resources.setup import raise_descriptor_limit
 from hardknock_chaos.scheduler.resume.inputs import RunInputs
@@ -229,6 +230,8 @@ class _Run:
         caveats = [*result.caveats, *([] if signal else await self._inputs.caveats())]
         lessons = await self._lessons.of(result, self._evidence)
         result = result.model_copy(update={"lessons": lessons, "caveats": caveats})
+        check = await trio.to_thread.run_sync(recipe_check, result, self._campaign, self._own_output)
+        result = result.model_copy(update={"recipe_check": check})
         if lacks_trials(result):
             await self._inputs.note_outputs()
         await self._evidence.save_run(result, self._campaign.file)

@@ -15,6 +15,7 @@ from hardknock_chaos.campaign.overrides import on_clock
 from hardknock_chaos.campaign.plugins import pin_plugins, used_in
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.history import History
+from hardknock_chaos.recipes.choice import with_recipes
 from hardknock_chaos.results import Contract, Reflex, RunResult, Trial
 from hardknock_chaos.results.base import ClockKind
 from hardknock_chaos.results.pins import Pins, models_of
@@ -175,6 +176,7 @@ class RunState:
                 "trials": trials,
             }
             result = _without_secrets(outline, redactor_for(campaign).value).model_copy(update=from_trials)
+            result = with_recipes(result)
             return result.model_copy(update={"exit_code": signal or exit_code_of(result, stop, broken)})
 
         return complete

@@ -19,7 +19,7 @@ import yaml
 from benchmarks.field.measure import NODE_MODULES, PATH, ROOT
 from hardknock_chaos import run_campaign
 from hardknock_chaos.analysis.remedies import remedy_of
-from hardknock_chaos.recipes.choice import recipe_for
+from hardknock_chaos.recipes.choice import recipe_for_trial
 from tests.support import offline
 
 PROOFS = Path(__file__).with_name("proofs")
@@ -63,7 +63,7 @@ def _prove_case(client, campaign, case, folder):
     failed = next((each for each in trials if each.verdict == "fail" and each.faults_fired), None)
     if failed is None:
         raise NotProvedError(f"with no recipe, no fault made it fail: {_endings(result)}")
-    recipe = recipe_for(remedy_of(failed), [failed], result.trials)
+    recipe = recipe_for_trial(failed, result)
     if recipe is None or (recipe.client, recipe.name) != (client, case["recipe"]):
         given = recipe and f"{recipe.client}'s {recipe.name}"
         raise NotProvedError(f"{remedy_of(failed)} at {failed.struck!r} got {given}: {_endings(result)}")
@@ -103,7 +103,7 @@ def _prove_cases(client, *recipes):
                     f"proved {case['recipe']}: {_prove_case(client, proof['campaign'], case, Path(folder))}"
                 )
             except NotProvedError as error:
-                print(f"NOT PROVED {case['recipe']}: {error}")
+                print(f"NOT PROVED {case['recipe']}: {error}", flush=True)
                 failures += 1
     return failures
 

@@ -20,7 +20,7 @@ def test_every_recipe_has_a_case(name):
     assert {case["recipe"] for case in proving.load(name)["cases"]} == set(recipes)
 
 
-@each_client
+@pytest.mark.parametrize("name", [name for name, client in known_clients().items() if client.package])
 def test_tested_with_is_the_pinned_version(name):
     client = known_clients()[name]
     pins = " ".join(file.read_text() for file in (ROOT / "benchmarks" / "clients").iterdir())

@@ -119,7 +119,7 @@ def test_a_stop_is_not_survival_and_an_unjudged_trial_is_neither():
     assert "Survives" not in text
     assert "exits non-zero. llm: endless 503s." in text
     assert "told the model; `--live` shows what it does next" in text
-    assert "it recovered, and yet stdout lacks 'Refunded'" in text
+    assert "it carried on to exit 0, and its result differs (stdout lacks 'Refunded')" in text
 
 
 def test_survival_says_at_how_many_calls_it_was_tried():

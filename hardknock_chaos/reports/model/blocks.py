@@ -110,6 +110,21 @@ class Snippet:
 
 
 @dataclass(frozen=True)
+class CodeChange:
+    """Lines for the reader to paste into the agent. No format wraps or cuts them."""
+
+    label: str
+    text: str
+    code: str
+    language: str
+    is_detail: bool = False
+    """The brief terminal summary leaves it out."""
+
+    def as_lines(self) -> list[str]:
+        return [f"{self.label}: {self.text}", *self.code.splitlines()]
+
+
+@dataclass(frozen=True)
 class TestedFix:
     """A reflex or a candidate that pairs of trials have tested."""
 
@@ -134,6 +149,8 @@ class ProblemEntry:
     """The harm, and the call."""
     cause: str
     fix: str
+    """General advice. It is empty if `changes` leave nothing to say."""
+    changes: Sequence[CodeChange]
     verified: Sequence[str]
     """The fixes that pairs of trials have supported."""
     trial: str
@@ -168,7 +185,7 @@ class Lines:
     items: Sequence[LabelledLine]
 
 
-Block = Paragraph | ItemList | Statements | Table | Snippet | TestedFix | ProblemList | Lines
+Block = Paragraph | ItemList | Statements | Table | Snippet | CodeChange | TestedFix | ProblemList | Lines
 
 
 @dataclass(frozen=True)

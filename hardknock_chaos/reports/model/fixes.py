@@ -8,6 +8,7 @@ from hardknock_chaos.reports.wording import fixes as wording
 from hardknock_chaos.reports.wording import task_sets
 from hardknock_chaos.reports.wording.headlines import standard
 from hardknock_chaos.reports.wording.phrases import show_command
+from hardknock_chaos.reports.wording.recipes import how_to_use
 from hardknock_chaos.reports.wording.trials import who
 from hardknock_chaos.results import Candidate, Comparison, Reflex, RunResult
 from hardknock_chaos.results.base import on_a_recording
@@ -51,6 +52,7 @@ def hint(result: RunResult) -> str | None:
 def _reflex(result: RunResult, reflex: Reflex) -> TestedFix:
     where = f"{who(result, reflex)}, {reflex.profile}{on_a_recording(reflex.basis)}"
     arms = {"before": reflex.before, "after": reflex.after} if reflex.after else {}
+    use = [("to use", how_to_use(reflex))] if reflex.status == "supported" and not reflex.stale else []
     return TestedFix(
         outcome=reflex.status,
         standing=wording.standing(reflex),
@@ -59,7 +61,7 @@ def _reflex(result: RunResult, reflex: Reflex) -> TestedFix:
         pairs=_pairs(reflex.comparisons),
         command=f"hardknock-chaos reflex show {reflex.reflex_id}",
         short_reason=wording.short_reason(reflex),
-        effect=wording.effect(reflex, standard(result.target, result.confidence)),
+        effect=[*wording.effect(reflex, standard(result.target, result.confidence)), *use],
         envelopes={arm: envelope for arm, envelope in arms.items() if envelope},
     )
 

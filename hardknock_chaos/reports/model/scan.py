@@ -6,11 +6,13 @@ from hardknock_chaos.analysis import survival
 from hardknock_chaos.analysis.problems import AgentProblem, problems, under_faults
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import a_few_of, counted
+from hardknock_chaos.reports.model import recipes
 from hardknock_chaos.reports.model.blocks import LabelledLine, Lines, ProblemEntry, ProblemList, Section
 from hardknock_chaos.reports.wording import advice, scan
 from hardknock_chaos.reports.wording import problems as wording
 from hardknock_chaos.reports.wording.phrases import show_command
-from hardknock_chaos.results import RunResult, Trial
+from hardknock_chaos.reports.wording.recipes import arm_command
+from hardknock_chaos.results import Recipe, RunResult, Trial
 
 DETAILS = (
     "unjudged_trials",
@@ -60,7 +62,8 @@ def verdict(result: RunResult) -> tuple[str, str, str | None]:
 
 def sections(result: RunResult) -> Iterator[Section]:
     found = problems(result)
-    entries = [_entry(result, each) for each in found]
+    numbers: dict[str, int] = {}
+    entries = [_entry(result, each, number, numbers) for number, each in enumerate(found, 1)]
     yield Section(
         "problems", "Problems, worst first", "answer", [ProblemList(entries, result.run)] if found else []
     )
@@ -73,16 +76,34 @@ def _block(lines: Sequence[LabelledLine]) -> list[Lines]:
     return [Lines(lines)] if lines else []
 
 
-def _entry(result: RunResult, problem: AgentProblem) -> ProblemEntry:
+def _entry(result: RunResult, problem: AgentProblem, number: int, numbers: dict[str, int]) -> ProblemEntry:
+    """`numbers` has, by a recipe's lines, the problem under which they are given. It is added to."""
     steps = next((each.steps for each in result.trials if each.purpose == "control" and each.succeeded), {})
+    own = _recipes(result, problem)
+    changes, said = [], []
+    for recipe in filter(None, own):
+        if numbers.setdefault(recipe.change, number) == number:
+            changes.append(recipes.change(recipe))
+        else:
+            said.append(f"Try the lines under {numbers[recipe.change]}.")
+    if not (own and all(own)):
+        general = advice.advice(problem, [each.name for each in result.services if each.writes])
+        said.append(f"For the other calls: {general}" if any(own) else general)
     return ProblemEntry(
         title=wording.title(problem, steps),
         cause=wording.cause(problem),
-        fix=advice.advice(problem, [each.name for each in result.services if each.writes]),
-        verified=advice.verified(problem),
+        fix=" ".join(dict.fromkeys(said)),
+        changes=changes,
+        # Beneath a recipe, it must not read as said of those lines.
+        verified=[f"as a reflex, {each}" if any(own) else each for each in advice.verified(problem)],
         trial=problem.examples[0].id,
         is_grave=problem.harm != "failure",
     )
+
+
+def _recipes(result: RunResult, problem: AgentProblem) -> list[Recipe | None]:
+    examples = {each.id for each in problem.examples}
+    return [each.recipe for each in result.findings if each.trials[0] in examples]
 
 
 def _unjudged(result: RunResult) -> list[Trial]:
@@ -125,6 +146,15 @@ def _about(result: RunResult, found: Sequence[AgentProblem]) -> Iterator[Labelle
     yield LabelledLine("Not shown", scan.not_shown(result))
     if result.wrote:
         yield LabelledLine("Wrote", wording.in_a_row(result.wrote))
-        has_held = bool(survival.survivals(result))
-        for purpose, command in scan.next_steps(result.wrote[0], has_problems=bool(found), has_held=has_held):
-            yield LabelledLine("Next", purpose, command=command)
+    check = result.recipe_check if any(each.recipe for each in result.findings) else None
+    if check:
+        yield recipes.next_step(check)
+    without_recipe = (each for each in found if not any(_recipes(result, each)))
+    if reflex := next((reflex for each in without_recipe for reflex, _ in each.verified), None):
+        yield LabelledLine("Next", "Arm a verified reflex, for `guard`:", command=arm_command(reflex))
+    if result.wrote and not check:
+        purpose, command = scan.run_again(result.wrote[0], has_problems=bool(found))
+        yield LabelledLine("Next", purpose, command=command)
+    if result.wrote and survival.survivals(result):
+        purpose, command = scan.keep_what_holds(result.wrote[0])
+        yield LabelledLine("Next", purpose, command=command)

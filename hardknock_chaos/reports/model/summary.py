@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hardknock_chaos.reports.model import decisions, envelopes, fixes, scan, scorecards, task_sets
+from hardknock_chaos.reports.model import decisions, envelopes, fixes, recipes, scan, scorecards, task_sets
 from hardknock_chaos.reports.model.answer import answer_of
 from hardknock_chaos.reports.model.blocks import Notice, Paragraph, Section, Summary
 from hardknock_chaos.reports.wording import headlines
@@ -82,6 +82,8 @@ def _sections(result: RunResult) -> Iterator[Section]:
     if compares_agents := not scorecards_lead and _has_rivals(result):
         yield from scorecards.sections(result, "evidence")
     yield fixes.tested(result)
+    if not scan.leads_with_problems(result):
+        yield recipes.section(result)
     yield task_sets.set_aside(result)
     yield envelopes.spending_by_level(result)
     yield decisions.steady_conditions(result)

@@ -4,8 +4,10 @@ from rich.console import RenderableType
 
 from hardknock_chaos.common.units import counted
 from hardknock_chaos.evidence.store import StoredTrial
+from hardknock_chaos.recipes.choice import recipe_for_trial
 from hardknock_chaos.reports.model.scorecards import terms
 from hardknock_chaos.reports.terminal.layout import COLOURS, Blocks, Remarked, cell, columns, unbroken
+from hardknock_chaos.reports.terminal.recipes import recipe_lines
 from hardknock_chaos.reports.wording import phrases
 from hardknock_chaos.reports.wording.phrases import duration, replay_command, show_command, spending
 from hardknock_chaos.reports.wording.task_sets import has_a_name
@@ -82,6 +84,7 @@ def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Block
         verdict,
         [columns(facts, keep=[0])],
         [columns(lines, keep=[0])] if lines else [],
+        recipe_lines(recipe_for_trial(trial, result), result.recipe_check),
         [unbroken(hint, "dim") for hint in more],
     ]
 

@@ -1,15 +1,19 @@
 """The stored reflexes, laid out for the terminal."""
 
 import json
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from rich.console import RenderableType
 
 from hardknock_chaos.evidence.firings import Firings
 from hardknock_chaos.reports.terminal.layout import Blocks, Rows, cell, colour, columns, unbroken
+from hardknock_chaos.reports.terminal.recipes import recipe_lines
 from hardknock_chaos.reports.wording import fixes
 from hardknock_chaos.reports.wording.phrases import show_command
-from hardknock_chaos.results import Comparison, Reflex, Scope
+from hardknock_chaos.reports.wording.recipes import arm_command
+from hardknock_chaos.results import Comparison, RecipeCheck, Reflex, Scope
 from hardknock_chaos.studies.fixes.wording import described
 
 _GAINS = {1: "won", 0: "tied", -1: "lost", None: "not judged"}
@@ -37,7 +41,7 @@ def reflexes_blocks(reflexes: Sequence[Reflex]) -> Blocks:
     ]
 
 
-def reflex_blocks(reflex: Reflex, firings: Firings | None = None) -> Blocks:
+def reflex_blocks(reflex: Reflex, campaign_file: Path, firings: Firings | None = None) -> Blocks:
     scope = reflex.scope or Scope(agent=reflex.agent, service=reflex.service)
     facts: Rows = [
         ("Status", cell(fixes.standing(reflex), f"bold {colour(reflex.status)}")),
@@ -53,13 +57,16 @@ def reflex_blocks(reflex: Reflex, firings: Firings | None = None) -> Blocks:
     if reflex.status in ("candidate", "undecided") and not reflex.needs and not reflex.stale:
         hints.append(f"Test it: hardknock-chaos reflex verify {reflex.reflex_id}")
     if reflex.status == "supported" and not reflex.armed and not reflex.stale:
-        hints.append(f"Put it to work: hardknock-chaos reflex arm {reflex.reflex_id}")
+        hints.append(f"Put it to work under `guard`: {arm_command(reflex)}")
+    recipe = None if reflex.stale or reflex.status == "contradicted" else reflex.recipe
+    check = RecipeCheck.of(os.path.relpath(campaign_file)) if campaign_file.is_file() else None
     return [
         [cell(f"{reflex.reflex_id}: {reflex.summary}", "bold")],
         [columns(facts, keep=[0])],
         [cell("Strategy", "bold"), columns((key, _plain(value)) for key, value in reflex.strategy.items())],
         *(_pairs(record) for record in reflex.comparisons),
         _firings(firings) if firings and firings.outcomes else [],
+        recipe_lines(recipe, check),
         [unbroken(hint, "dim") for hint in hints],
     ]
 

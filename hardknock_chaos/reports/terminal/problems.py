@@ -8,9 +8,10 @@ from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
 
 from hardknock_chaos.common.units import counted
-from hardknock_chaos.reports.model.blocks import Lines, ProblemList
+from hardknock_chaos.reports.model.blocks import CodeChange, Lines, ProblemList
 from hardknock_chaos.reports.terminal.layout import cell, colour, unbroken
 from hardknock_chaos.reports.wording.phrases import replay_command, show_command
+from hardknock_chaos.reports.wording.text import safe_lines
 
 _MAX_BRIEF = 6
 _LABEL_WIDTH = len("Not reached  ")
@@ -47,11 +48,21 @@ def problem_lines(block: ProblemList, *, brief: bool) -> Iterator[RenderableType
         indent, style = " " * len(label), "bold red" if each.is_grave else "bold"
         yield _Hanging(cell(label, style), cell(each.title, style), replay_command(each.trial))
         yield _Hanging(cell(indent), cell(each.cause))
-        yield _Hanging(cell(f"{indent}Fix: ", "bold"), cell(each.fix))
+        for change in each.changes:
+            yield from change_lines(change, indent)
+        if each.fix:
+            yield _Hanging(cell(f"{indent}Fix: ", "bold"), cell(each.fix))
         for fix in each.verified[: 1 if brief else None]:
             yield _Hanging(cell(f"{indent}     "), Text.assemble(cell("Verified: ", "green"), cell(fix)))
     if rest := len(block.items) - len(shown):
         yield _Hanging(cell(""), cell(f"And {counted(rest, 'more plain failure')}:"), show_command(block.run))
+
+
+def change_lines(change: CodeChange, indent: str = "") -> Iterator[RenderableType]:
+    """The code starts at the margin, so that it can be pasted as it is."""
+    said = Text.assemble(cell(f"{change.label}: ", "bold"), cell(change.text))
+    yield _Hanging(cell(indent), said)
+    yield from (unbroken(line, "green") for line in safe_lines(change.code))
 
 
 def labelled_lines(block: Lines) -> Iterator[RenderableType]:

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from hardknock_chaos.reports.model import blocks
 from hardknock_chaos.reports.terminal.layout import Blocks, Rows, cell, colour, columns, unbroken
-from hardknock_chaos.reports.terminal.problems import labelled_lines, problem_lines
+from hardknock_chaos.reports.terminal.problems import change_lines, labelled_lines, problem_lines
 from hardknock_chaos.reports.wording.phrases import replay_command
 from hardknock_chaos.reports.wording.text import safe_lines
 
@@ -43,13 +43,12 @@ def summary_blocks(summary: blocks.Summary, folder: Path | None = None, *, brief
 def _section(section: blocks.Section, brief: bool) -> Iterator[RenderableType]:
     if section.task or not brief:
         yield cell(section.heading, "bold underline")
-    for before, block in pairwise([None, *section.blocks]):
+    shown = (each for each in section.blocks if not (brief and getattr(each, "is_detail", False)))
+    for before, block in pairwise([None, *shown]):
         if before and isinstance(block, blocks.Table | blocks.Statements):
             yield cell("")
         match block:
-            case blocks.Paragraph() if not (brief and block.is_detail):
-                yield cell(str(block))
-            case blocks.ItemList():
+            case blocks.Paragraph() | blocks.ItemList():
                 yield cell(str(block))
             case blocks.Statements():
                 yield _statements(block, brief, names_outcomes=section.decides)
@@ -58,6 +57,8 @@ def _section(section: blocks.Section, brief: bool) -> Iterator[RenderableType]:
             case blocks.Snippet():
                 yield cell(block.caption, "dim")
                 yield from () if brief else map(unbroken, safe_lines(block.text))
+            case blocks.CodeChange():
+                yield from change_lines(block)
             case blocks.TestedFix():
                 yield _fix(block, brief)
             case blocks.ProblemList():

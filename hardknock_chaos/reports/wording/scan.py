@@ -1,7 +1,7 @@
 """The lines of a scan's answer that follow its problems: what held, what is unknown, and what is next."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from hardknock_chaos.analysis.survival import StepsCovered, Survival
 from hardknock_chaos.common.grouping import grouped
@@ -59,7 +59,7 @@ def unjudged(trials: Sequence[Trial]) -> str:
     if first.cause == TOLD_THE_MODEL and first.basis != "prefix":
         return f"In {count} it told the model; `--live` shows what it does next: {where}."
     if first.cause == "result_differs":
-        return f"In {count} it recovered, and yet {first.last_words}: {where}."
+        return f"In {count} it carried on to exit 0, and its result differs ({first.last_words}): {where}."
     early = "It failed before any fault fired. " if first.verdict == "fail" else ""
     return f"{count} {where}. {early}{sentence(clipped(first.reason, _LONGEST_REASON))}"
 
@@ -99,12 +99,12 @@ def not_shown(result: RunResult) -> str:
     )
 
 
-def next_steps(campaign: str, *, has_problems: bool, has_held: bool) -> Iterator[tuple[str, str]]:
-    """Each command, after what it is for."""
-    file = shlex.quote(campaign)
-    yield (
-        f"{'Test your fix' if has_problems else 'Run it again'}, with no key:",
-        f"hardknock-chaos run {file}",
-    )
-    if has_held:
-        yield "Keep what holds, for CI:", f"hardknock-chaos baseline {file} --file baseline.json"
+def run_again(campaign: str, *, has_problems: bool) -> tuple[str, str]:
+    """What a command is for, and the command."""
+    purpose = "Test your fix" if has_problems else "Run it again"
+    return f"{purpose}, with no key:", f"hardknock-chaos run {shlex.quote(campaign)}"
+
+
+def keep_what_holds(campaign: str) -> tuple[str, str]:
+    command = f"hardknock-chaos baseline {shlex.quote(campaign)} --file baseline.json"
+    return "Keep what holds, for CI:", command

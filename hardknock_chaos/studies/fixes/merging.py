@@ -36,6 +36,7 @@ def merged(stored: Reflex, fresh: Reflex) -> Reflex:
         "armed": stored.armed and is_supported,
         "comparisons": comparisons,
         "rivals": max(stored.rivals, fresh.rivals),
+        "recipe": fresh.recipe or stored.recipe,
         "after": (fresh.after or stored.after) if is_supported else None,
         "added_ms": median_or_none(pair.added_ms for pair in records["gain"].pairs) if records else None,
     }
