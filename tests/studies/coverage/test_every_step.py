@@ -169,7 +169,7 @@ def test_a_baseline_guards_every_step_and_those_that_are_added(lab, fault, env):
 
     lab.campaign(campaign(lab, "99 99", fault, env=env))
     lab.json("baseline", "campaign.yaml", "--file", "b.json", "--trials", 5)
-    assert json.loads((lab.folder / "b.json").read_text())["format"] == 2
+    assert json.loads((lab.folder / "b.json").read_text())["format"] == 3
     assert night("99 99", 0)["coverage"]["struck"] == 2
     found = night("99 99 1", 1)
     assert (found["outcome"], found["placement"]) == ("regressed", [[0, 3, 3]])

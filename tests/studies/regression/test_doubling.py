@@ -17,6 +17,17 @@ def test_the_rank_test_is_exact_with_ties(seed):
     assert rank_sum(pooled[:5], pooled[5:]) == pytest.approx(expected)
 
 
+@pytest.mark.slow
+def test_heavy_tails_raise_no_more_alarms_than_the_risk():
+    draws = random.Random(1)
+
+    def spent(trials):
+        return [draws.paretovariate(1.1) * draws.lognormvariate(0, 0.5) for _ in range(trials)]
+
+    findings = [Doubling(spent(30), risk=0.01).finding(spent(40)) for _ in range(2000)]
+    assert 0 < findings.count("regressed") <= 20
+
+
 @pytest.mark.parametrize(
     ("before", "now", "finding"),
     [
