@@ -4,7 +4,8 @@ WORKERS ?= 4
 KILLS ?= 1000
 BIN := $(VENV)/bin
 # Many tests wait, so there are more workers than cores. One that is done takes tests from another.
-PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -n $(WORKERS) --dist worksteal
+# Their agents run `python3`, which on the machine's own PATH may be a version manager's slow script.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE PATH="$(abspath $(BIN)):$$PATH" pytest -n $(WORKERS) --dist worksteal
 PEERS := mitmproxy@11.0.2 inspect-ai@0.3.298
 
 .PHONY: demo test test-slow lint clients bench bench-clock bench-scan chaos truth real-model compiled
