@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,12 +13,14 @@ from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.files.baselines import read_baseline
 from hardknock_chaos.evidence.home import using_home
 from hardknock_chaos.progress import Progress, Silence
-from hardknock_chaos.reports.files import prepare_folder
+from hardknock_chaos.reports.files import own_reports, prepare_folder
 from hardknock_chaos.results import RunResult
 from hardknock_chaos.results.base import ClockKind
+from hardknock_chaos.scheduler.against.sides import two_sides
 from hardknock_chaos.scheduler.executor import OpenExecutor, open_local
 from hardknock_chaos.scheduler.options import RunOptions
 from hardknock_chaos.scheduler.reporting import run_and_write_reports
+from hardknock_chaos.studies.workflows.against import AgainstWorkflow
 from hardknock_chaos.studies.workflows.campaign import CampaignWorkflow
 from hardknock_chaos.studies.workflows.gate import gate_for
 
@@ -33,6 +36,7 @@ def run_campaign(
     tasks: Sequence[str] = (),
     resume: bool = False,
     baseline: str | os.PathLike[str] | None = None,
+    against: str | None = None,
     cluster: str | None = None,
     clock: ClockKind | None = None,
     progress: Progress | None = None,
@@ -42,6 +46,7 @@ def run_campaign(
 
     `path` is a campaign file, or a mapping of its keys. `home` is the folder for the evidence.
     `clock` is `real` or `skip`, in place of the campaign's. `tasks` picks tasks, as `--task` does.
+    `against` names a commit to compare the present files with.
 
     It blocks; from async code, call it in a thread. A campaign with mistakes raises `CampaignError` before
     anything runs. In the main thread, Ctrl-C ends the run early and returns what had finished.
@@ -53,6 +58,10 @@ def run_campaign(
     tasks = [tasks] if isinstance(tasks, str) else tasks
     if tasks and baseline is not None:
         raise UsageError("a gate runs all the tasks of its baseline", "Leave out --task, or --baseline.")
+    if against is not None and baseline is not None:
+        raise UsageError("--against and --baseline each name what to compare with", "Give one of them.")
+    if against is not None and cluster is not None:
+        raise UsageError("--against runs both sides on this machine", "Leave out --cluster.")
     executor = open_local if cluster is None else _on_cluster(cluster)
     if isinstance(path, Mapping):
         campaign = load_mapping(path, runs_here=cluster is None)
@@ -70,7 +79,12 @@ def run_campaign(
         options = RunOptions(
             workflow, progress or Silence(), own_output, clock=clock, resume=resume, executor=executor
         )
-        return run_and_write_reports(campaign, options, folder, deliver)
+        if against is None:
+            return run_and_write_reports(campaign, options, folder, deliver)
+        options = replace(options, own_output=own_reports(folder))
+        with two_sides(campaign, against, options, only) as (campaign, options, change):
+            options = replace(options, workflow=partial(AgainstWorkflow, change))
+            return run_and_write_reports(campaign, options, folder, deliver)
 
 
 def _on_cluster(typed: str) -> OpenExecutor:

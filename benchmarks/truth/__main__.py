@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 
-from benchmarks.truth import spending
+from benchmarks.truth import changes, spending
 from benchmarks.truth.cases import Ticket, try_case, try_case_in
 from benchmarks.truth.sets.scenarios import FIRST_SEED, REAL
 from benchmarks.truth.tally import Tally
@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     options = parser.parse_args(argv)
     counts = options.simulated, options.real, options.scans, options.sets, options.spending, options.seed
-    if min(counts) < 0 or options.jobs < 1:
+    if min(*counts, options.changes) < 0 or options.jobs < 1:
         parser.error("a number of cases and --seed must be at least 0, and --jobs at least 1")
     if options.without and (options.real_case, options.scan_case) != (None, None):
         parser.error("--without works on simulated cases only; use --case")
@@ -40,9 +40,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     scans = [] if options.without else _tickets(options, options.scans, Ticket(0, is_scan=True))
     sets = _tickets(options, options.sets, Ticket(FIRST_SEED, without=options.without))
     spenders = _tickets(options, options.spending, Ticket(spending.FIRST_SEED, without=options.without))
+    compared = [] if options.without else _tickets(options, options.changes, Ticket(changes.FIRST_SEED))
     if not options.without:
         real += _tickets(options, min(len(REAL), options.real), Ticket(FIRST_SEED, is_real=True))
-    if not (simulated or sets or spenders or real or scans):
+    if not (simulated or sets or spenders or compared or real or scans):
         parser.error(
             "that leaves no case to run; --only takes part of a name in a scenarios.py of benchmarks/truth"
         )
@@ -51,6 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         ("Simulated", simulated, options.jobs),
         ("Simulated task sets", sets, options.jobs),
         ("Simulated spending", spenders, options.jobs),
+        ("Simulated changes", compared, options.jobs),
         ("Real", real, options.jobs + 1),
         ("Scanned", scans, options.jobs),
     )
@@ -65,6 +67,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--real", type=int, default=60, metavar="N", help="cases through the command, with real processes")
     add("--sets", type=int, default=360, metavar="N", help="simulated cases with a task set")
     add("--spending", type=int, default=270, metavar="N", help="simulated gates on an agent's spending")
+    add("--changes", type=int, default=130, metavar="N", help="simulated runs of `--against`")
     add("--scans", type=int, default=12, metavar="N", help="agents through `scan`")
     add("--seed", type=int, default=0, metavar="N", help="of the first case")
     add("--only", action="append", metavar="TEXT", help="the scenarios with this in their name")

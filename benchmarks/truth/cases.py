@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 from benchmarks.truth import (
+    changes,
     comparisons,
     levels,
     lifetimes,
@@ -51,6 +52,8 @@ class Ticket:
 
     @property
     def generators(self) -> ModuleType:
+        if self.seed >= changes.FIRST_SEED:
+            return changes
         if self.seed >= spending.FIRST_SEED:
             return spending
         return sets if self.seed >= sets.FIRST_SEED else scenarios
@@ -101,6 +104,13 @@ def try_case_in(folder: Path, ticket: Ticket) -> tuple[Outcome, list[RunResult]]
         results, answered = zip(*limits.try_twins(folder), strict=True)
         return Outcome(ticket, list(answered), sum(len(each.trials) for each in results), None), list(results)
     case = ticket.generators.case_of(ticket.seed, is_real=ticket.is_real)
+    if ticket.generators is changes:
+        ran = Simulation(folder, ticket.seed).compare(
+            case.setup, is_replayed=changes.is_replayed(ticket.scenario)
+        )
+        return Outcome(ticket, [changes.of_change(ticket.scenario, ran)], len(ran.result.trials), None), [
+            ran.result
+        ]
     runner = Real(folder) if ticket.is_real else Simulation(folder, ticket.seed)
     try:
         with taken_out(ticket.without):

@@ -4,6 +4,7 @@ virtual clock. All of it follows from the case's seed."""
 import random
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -19,12 +20,15 @@ from hardknock_chaos.campaign.hashes import digest, settings_hashes
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.results import RunResult, Trial, Verdict
+from hardknock_chaos.results.fixes import WORKING_TREE
 from hardknock_chaos.scheduler import commands
 from hardknock_chaos.scheduler.budget import RunBudget
 from hardknock_chaos.scheduler.dispatch import Dispatcher
 from hardknock_chaos.scheduler.options import RunOptions
 from hardknock_chaos.scheduler.state import RunState
+from hardknock_chaos.studies.against.change import Change
 from hardknock_chaos.studies.study import TrialRequest
+from hardknock_chaos.studies.workflows.against import AgainstWorkflow
 from hardknock_chaos.trial.spec import TrialSpec
 
 Mask = Callable[[Trial, str], Verdict | None]
@@ -43,6 +47,18 @@ class Simulation(Runner):
         file, run = self._prepare(setup)
         with patch.multiple(api, run_and_write_reports=run.run_workflow, prepare_folder=lambda _: None):
             result = api.run_campaign(file, baseline=self.baseline if against_baseline else None)
+        self.trials += len(result.trials)
+        return Ran(setup, result, run.hits)
+
+    def compare(self, setup: Setup, *, is_replayed: bool) -> Ran:
+        """As `run --against`, with the candidate for the working tree. With `is_replayed`, the product
+        takes the services for strict replays, and spends its trials as it would there."""
+        file, run = self._prepare(setup)
+        campaign = load_campaign(file)
+        campaign = campaign.model_copy(update={"candidates": {WORKING_TREE: campaign.candidates["fix"]}})
+        options = RunOptions(partial(AgainstWorkflow, Change("HEAD", "0" * 40)))
+        with patch.object(Campaign, "is_all_replayed", is_replayed):
+            result = run.run_workflow(campaign, options)
         self.trials += len(result.trials)
         return Ran(setup, result, run.hits)
 

@@ -32,6 +32,11 @@ if TYPE_CHECKING:
     metavar="FILE",
     help="Gate against this baseline; exit 1 on a regression or an unmet `require`.",
 )
+@click.option(
+    "--against",
+    metavar="GIT_REF",
+    help="Compare the present files with this commit: better, no worse, or harmful (exit 1).",
+)
 @click.option("--cluster", metavar="ADDRESS", help="Run the trials on the workers of this Dask scheduler.")
 def command(campaign: Path, as_json: bool, out: Path | None, **options: Any) -> int | None:
     """Run a campaign and report how much each agent can take."""

@@ -29,7 +29,13 @@ class _Case:
 
 
 def to_junit(result: RunResult, summary: blocks.Summary) -> str:
-    suites: dict[str, list[_Case]] = {"baseline": [], "requirements": [], "run": [], "results": []}
+    suites: dict[str, list[_Case]] = {
+        "baseline": [],
+        "against": [],
+        "requirements": [],
+        "run": [],
+        "results": [],
+    }
     for section in summary.sections:
         suites[section.id if section.decides else "results"] += _cases(section)
     is_red = any(case.mark in ("failure", "error") for cases in suites.values() for case in cases)

@@ -17,7 +17,7 @@ ON_A_RECORDING = "on 1 recorded conversation"
 WHOLE_SET = "*"
 """The `task` of a claim about a task set."""
 Status = Literal["running", "complete", "stopped", "interrupted"]
-Kind = Literal["run", "gate", "baseline", "doctor", "replay", "verify", "experiment", "scan"]
+Kind = Literal["run", "gate", "baseline", "doctor", "replay", "verify", "experiment", "scan", "against"]
 Measure = Literal["cost", "model_calls", "duration_ms"]
 """What a trial spends, by the name of its field."""
 ClockKind = Literal["real", "skip"]

@@ -7,6 +7,11 @@ from hardknock_chaos.results.envelopes import Envelope
 from hardknock_chaos.results.recipes import Recipe
 
 FixStatus = Literal["candidate", "supported", "contradicted", "undecided"]
+CandidateStatus = FixStatus | Literal["no_worse"]
+WORKING_TREE = "working-tree"
+"""The name of the candidate that `run --against` tests."""
+Measure = Literal["success", "no_duplicate", "no_wrong_result", "no_hang", "clean_end"]
+"""What a trial must show to win its pair. A clean end is a success or an honest stop."""
 
 
 class Pair(Record):
@@ -38,6 +43,7 @@ class Comparison(Record):
     levels: Levels = {}
     faults: list[dict[str, Any]] = []
     placement: Placement = ()
+    measure: Measure = "success"
     outcome: Literal["helps", "harms", "no_gain", "no_harm", "undecided"] = "undecided"
     harm: str | None = None
     """A harm that one trial is enough to show, such as a duplicated effect."""
@@ -71,6 +77,47 @@ class Scope(Record):
     service: str | None = None
 
 
+class Spend(Record):
+    """What a trial took, as a mean."""
+
+    cost: float | None
+    model_calls: float | None
+    duration_ms: float | None
+
+
+class SpendChange(Record):
+    """What a trial took without a candidate and with it. Each condition that both arms met weighs alike."""
+
+    with_faults: bool
+    conditions: int
+    before: Spend
+    after: Spend
+
+
+class Shift(Record):
+    """A condition in which the trials of the working tree ended otherwise than those of the ref."""
+
+    profile: str | None
+    where: str
+    """Its levels and step, in words."""
+    direction: Literal["better", "worse", "unknown"]
+    before: str
+    after: str
+    trial: str
+    """One of the working tree's."""
+
+
+class Against(Record):
+    """The commit that the working tree was compared with, and what differed."""
+
+    ref: str
+    commit: str
+    conditions: int
+    """In how many the working tree was judged."""
+    shifts: list[Shift] = []
+    """As first seen. Only `comparisons` confirm one."""
+
+
 class Candidate(Record):
     """One of the user's own fixes, for one agent and task."""
 
@@ -80,9 +127,16 @@ class Candidate(Record):
     agent: str
     task: str
     basis: Basis
-    status: FixStatus
+    status: CandidateStatus
+    """Only the working tree can be `no_worse`, and only harm makes it `contradicted`."""
     reason: str
     comparisons: list[Comparison]
+    before: list[Envelope] = []
+    after: list[Envelope] = []
+    """The envelopes without it and with it: all of them for the working tree, and otherwise those of the
+    profiles under which a supported candidate helped."""
+    spend: list[SpendChange] = []
+    against: Against | None = None
 
 
 class Reflex(Record):

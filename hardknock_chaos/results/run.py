@@ -20,7 +20,7 @@ class RunResult(Record):
     format: int = 1
     run: str
     kind: Kind = "run"
-    """The command that made it. `gate` is `run --baseline`."""
+    """The command that made it. `gate` is `run --baseline`, and `against` is `run --against`."""
     campaign: str
     seed: int
     status: Status

@@ -18,6 +18,7 @@ from hardknock_chaos.evidence.files.baselines import check_replaceable, write_ba
 from hardknock_chaos.evidence.store import StoredTrial
 from hardknock_chaos.results import Record, Reflex, RunResult
 from hardknock_chaos.results.gate import Baseline, Condition
+from hardknock_chaos.scheduler.against.sides import two_sides
 from hardknock_chaos.scheduler.options import RunOptions
 from hardknock_chaos.scheduler.pins.present import file_hashes, own_output_of, scope_now, snapshot_of
 from hardknock_chaos.scheduler.run import run_workflow
@@ -91,12 +92,18 @@ def replay(stored: StoredTrial, original: RunResult, options: RunOptions) -> Run
         cause = f"the run used {gone[0]} of {used[gone[0]]}, which is not installed"
         raise UsageError(cause, "Install the plugin again.")
     campaign = load_campaign(stored.campaign_file).model_copy(update={"seed": original.seed})
-    require_replayable(stored.trial, campaign)
+    commit = original.pins.get("against")
+    require_replayable(
+        stored.trial.model_copy(update={"treatment": None}) if commit else stored.trial, campaign
+    )
     snapshot = trio.run(_snapshot_to_replay, original, campaign, own_output_of(campaign, options.own_output))
     workflow = partial(ReplayWorkflow, on_its_task(stored.trial, campaign))
     clock = options.clock or stored.trial.clock
     options = replace(options, workflow=workflow, snapshot=snapshot, recordings_of=original, clock=clock)
-    return run_workflow(campaign, options)
+    if not commit:
+        return run_workflow(campaign, options)
+    with two_sides(campaign, commit, options) as (campaign, options, _):
+        return run_workflow(campaign, options)
 
 
 def verify(reflex: Reflex, campaign: Campaign, options: RunOptions) -> RunResult:

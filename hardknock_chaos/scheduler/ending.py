@@ -67,8 +67,9 @@ def exit_code_of(result: RunResult, stop: Stop | None, broken: Sequence[Trial]) 
         return ExitCode.USAGE
     if broken:
         return ExitCode.HARNESS
-    outcomes = {requirement.outcome for requirement in result.requirements}
-    if "missed" in outcomes or (result.gate and result.gate.regressions):
+    outcomes: set[str] = {requirement.outcome for requirement in result.requirements}
+    outcomes |= {each.status for each in result.candidates if each.against}
+    if outcomes & {"missed", "contradicted"} or (result.gate and result.gate.regressions):
         return ExitCode.MISSED
     if "undecided" in outcomes or any(caveat.unsound for caveat in result.caveats):
         return ExitCode.NO_SOUND_ANSWER

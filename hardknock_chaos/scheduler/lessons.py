@@ -3,7 +3,7 @@
 import hashlib
 import shlex
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from hardknock_chaos.analysis.lessons.merging import lessons_of
 from hardknock_chaos.analysis.lessons.topics import Change
@@ -26,9 +26,9 @@ class RunLessons:
         self._redactor = redactor_for(campaign)
         self._changes: dict[str, Change] = {}
 
-    def read_candidates(self, patch_folder: str) -> None:
+    def read_candidates(self, patch_folder: str, applied: Mapping[str, CandidateSpec]) -> None:
         """Call before the first trial, so that a lesson keeps the patch that was tested."""
-        for name, spec in self._campaign.candidates.items():
+        for name, spec in {**self._campaign.candidates, **applied}.items():
             self._changes[name] = self._change(spec, patch_folder)
 
     def _change(self, spec: CandidateSpec, folder: str) -> Change:

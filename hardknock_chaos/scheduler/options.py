@@ -1,9 +1,10 @@
 """What a run is asked to do with its campaign."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hardknock_chaos.campaign.model.campaign import CandidateSpec
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.progress import Progress, Silence
 from hardknock_chaos.results import RunResult
@@ -33,4 +34,6 @@ class RunOptions:
     """Continue the campaign's newest unfinished run, if it has one."""
     owes_report: bool = False
     """The run creates a `PendingReport`, which the caller settles once it has written the reports."""
+    candidates: Mapping[str, CandidateSpec] = field(default_factory=dict)
+    """What lessons keep of a candidate that the executor applies, in place of the campaign's entry."""
     executor: OpenExecutor = open_local

@@ -192,7 +192,8 @@ def _without_secrets(result: RunResult, redact: Callable[[Any], Any]) -> RunResu
         return record.model_copy(update={key: redact(getattr(record, key))})
 
     def fix(record: Any) -> Any:
-        changes = {key: cleaned(each) for key in ("before", "after") if (each := getattr(record, key, None))}
+        arms = ((key, each) for key in ("before", "after") if (each := getattr(record, key)))
+        changes = {key: list(map(cleaned, it)) if isinstance(it, list) else cleaned(it) for key, it in arms}
         return record.model_copy(update={**changes, "comparisons": list(map(cleaned, record.comparisons))})
 
     changes = {

@@ -61,9 +61,9 @@ def load_mapping(mapping: Mapping[str, object], *, runs_here: bool = True) -> Ca
     return campaign.model_copy(update={"file": file, "source": text})
 
 
-def load_text(text: str, file: Path) -> Campaign:
-    """Check a campaign that is yet to be written to `file`."""
-    return _load(text, file, Mistakes(file.name), runs_here=True)
+def load_text(text: str, file: Path, *, runs_here: bool = True) -> Campaign:
+    """Check a campaign as if `file` held this text."""
+    return _load(text, file, Mistakes(file.name), runs_here)
 
 
 def _as_json(value: Any) -> object:

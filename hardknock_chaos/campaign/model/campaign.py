@@ -241,6 +241,11 @@ class Campaign(Settings):
         """Whether the agent is kept from everything outside its trial."""
         return any(service.replay == "strict" for service in self.services.values())
 
+    @property
+    def is_all_replayed(self) -> bool:
+        """Whether every trial has the same task and gets the same replies, so that trials hardly vary."""
+        return {each.replay for each in self.services.values()} == {"strict"} and not self.task_set
+
     def for_task(self, id: str) -> Self:
         """The campaign that a trial of this row of the task set runs. Its one task is still named `*`."""
         assert self.task_set is not None

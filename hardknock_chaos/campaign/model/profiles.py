@@ -78,6 +78,10 @@ class Profile(Settings):
         each = (name for name, ladder in self.ladders.items() if ladder.of_each_step)
         return {name: self.faults[int(name.partition(".")[0])] for name in each}
 
+    @property
+    def first_levels(self) -> Levels:
+        return {key: next(iter(ladder.levels), 1) for key, ladder in self.ladders.items()}
+
     def with_steps(self, steps: Mapping[str, int]) -> Self:
         counted = {name: tuple(range(1, min(count, MAX_LEVELS) + 1)) for name, count in steps.items()}
         ladders = {

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import counted
 from hardknock_chaos.errors import ExitCode
-from hardknock_chaos.reports.model import scan
+from hardknock_chaos.reports.model import against, scan
 from hardknock_chaos.reports.model.blocks import Answer, Paragraph
 from hardknock_chaos.reports.wording import envelopes, task_sets
 from hardknock_chaos.reports.wording.gate import gate_verdict
@@ -58,7 +58,9 @@ def _of_a_scan(result: RunResult) -> Answer:
 
 
 def _decision(result: RunResult) -> tuple[str, str] | None:
-    """What the gate and the requirements found. None if the run had neither."""
+    """What `--against`, the gate or the requirements found. None if the run had none of them."""
+    if verdict := against.verdict(result):
+        return verdict
     if result.gate:
         return gate_verdict(result.gate, result.requirements)
     for word, outcome in (("missed", "broke"), ("undecided", "unknown"), ("met", "held")):
@@ -73,6 +75,8 @@ def _why_unsound(result: RunResult, outcome: str) -> str | None:
     if result.exit_code is None or result.status == "interrupted":
         return "No sound answer: the run has not finished."
     if outcome == "broke":  # A failure that was shown stands, whatever else was left undecided.
+        return None
+    if outcome == "unknown" and result.kind == "against":  # Its own headline says so.
         return None
     is_sound = result.exit_code == ExitCode.OK and not any(each.unsound for each in result.caveats)
     return None if is_sound else "No sound answer."

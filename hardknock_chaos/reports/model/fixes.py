@@ -26,7 +26,7 @@ _ORDER = ("supported", "contradicted", "undecided", "candidate")
 
 def tested(result: RunResult) -> Section:
     fixes = [_reflex(result, each) for each in result.reflexes if each.comparisons]
-    fixes += [_candidate(result, each) for each in result.candidates]
+    fixes += [_candidate(result, each) for each in result.candidates if not each.against]
     fixes.sort(key=lambda fix: _ORDER.index(fix.outcome))
     return Section("fixes", "Fixes tested by pairs of trials", "evidence", fixes)
 
@@ -58,7 +58,7 @@ def _reflex(result: RunResult, reflex: Reflex) -> TestedFix:
         standing=wording.standing(reflex),
         title=f"{where}: {wording.proposal(reflex)}{task_sets.of_fix(result, reflex)}",
         reason=reflex.reason or "",
-        pairs=_pairs(reflex.comparisons),
+        pairs=pairs(reflex.comparisons),
         command=f"hardknock-chaos reflex show {reflex.reflex_id}",
         short_reason=wording.short_reason(reflex),
         effect=[*wording.effect(reflex, standard(result.target, result.confidence)), *use],
@@ -73,18 +73,26 @@ def _candidate(result: RunResult, candidate: Candidate) -> TestedFix:
         title += f", which helps{how}"
     title += task_sets.of_fix(result, candidate)
     trial = wording.example(status, comparisons)
+    arms = {"before": candidate.before[0], "after": candidate.after[0]} if candidate.after else {}
     return TestedFix(
-        status, status, title, candidate.reason, _pairs(comparisons), trial and show_command(trial)
+        outcome=status,
+        standing=status,
+        title=title,
+        reason=candidate.reason,
+        pairs=pairs(comparisons),
+        command=trial and show_command(trial),
+        effect=wording.effect_of_candidate(candidate, standard(result.target, result.confidence)),
+        envelopes=arms,
     )
 
 
-def _pairs(comparisons: Sequence[Comparison]) -> Table:
+def pairs(comparisons: Sequence[Comparison]) -> Table:
     rows = []
     for each in comparisons:
         check = _CHECKS[each.check] + (f" ({each.profile})" if each.profile and each.check == "gain" else "")
         outcome = each.outcome.replace("_", " ") + (f": {each.harm}" if each.harm else "")
         unjudged = f", {each.unjudged} unjudged" if each.unjudged else ""
-        pairs = f"{each.wins} won, {each.losses} lost, {each.ties} tied{unjudged}"
+        counts = f"{each.wins} won, {each.losses} lost, {each.ties} tied{unjudged}"
         trial = each.harm_in or next((pair.treated for pair in each.pairs), None)
-        rows.append(TableRow((check, outcome, pairs), trial=trial))
+        rows.append(TableRow((check, outcome, counts), trial=trial))
     return Table(("Check", "Outcome", "Pairs"), rows)

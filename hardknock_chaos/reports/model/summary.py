@@ -3,7 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hardknock_chaos.reports.model import decisions, envelopes, fixes, recipes, scan, scorecards, task_sets
+from hardknock_chaos.reports.model import (
+    against,
+    decisions,
+    envelopes,
+    fixes,
+    recipes,
+    scan,
+    scorecards,
+    task_sets,
+)
 from hardknock_chaos.reports.model.answer import answer_of
 from hardknock_chaos.reports.model.blocks import Notice, Paragraph, Section, Summary
 from hardknock_chaos.reports.wording import headlines
@@ -69,6 +78,9 @@ def notice(caveat: Caveat) -> Notice:
 
 
 def _sections(result: RunResult) -> Iterator[Section]:
+    if result.kind == "against":  # Its controls and scorecards are of the ref alone.
+        yield from (*against.sections(result), task_sets.set_aside(result))
+        return
     scorecards_lead = _scorecards_lead(result)
     yield decisions.baseline(result)
     yield decisions.requirements(result)
@@ -94,7 +106,9 @@ def _sections(result: RunResult) -> Iterator[Section]:
 
 def _scorecards_lead(result: RunResult) -> bool:
     tasks = len(scorecards.tasks(result))
-    return not result.gate and (tasks > 1 or (tasks == 1 and not result.envelopes))
+    return (
+        result.kind != "against" and not result.gate and (tasks > 1 or (tasks == 1 and not result.envelopes))
+    )
 
 
 def _has_rivals(result: RunResult) -> bool:

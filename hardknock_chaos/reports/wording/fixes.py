@@ -1,10 +1,11 @@
 """Reflexes and candidates in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from hardknock_chaos.common.units import counted
 from hardknock_chaos.reports.wording import headlines
-from hardknock_chaos.reports.wording.phrases import duration
-from hardknock_chaos.results import Comparison, Reflex
+from hardknock_chaos.reports.wording.phrases import duration, money
+from hardknock_chaos.results import Candidate, Comparison, Reflex
 from hardknock_chaos.studies.counts import median_or_none
 from hardknock_chaos.studies.fixes.wording import abandonment
 
@@ -42,6 +43,32 @@ def effect(reflex: Reflex, standard: str) -> list[tuple[str, str]]:
         if envelope
     ]
     return [*lines, ("delay", delay)] if (delay := _delay(reflex)) else lines
+
+
+def effect_of_candidate(candidate: Candidate, standard: str) -> list[tuple[str, str]]:
+    """What a candidate was meant to change and what it does, as labelled lines."""
+    lines = [("hypothesis", candidate.hypothesis)] if candidate.hypothesis else []
+    for arms in zip(candidate.before, candidate.after, strict=True):
+        for label, envelope in zip(("before", "after"), arms, strict=True):
+            lines.append((label, f"{envelope.profile}: {headlines.headline(envelope, standard)}"))
+    return [*lines, *spend(candidate)]
+
+
+def spend(candidate: Candidate) -> Iterator[tuple[str, str]]:
+    """What a trial takes without the candidate and with it, after a label."""
+    for change in candidate.spend:
+        before, after = change.before, change.after
+        parts = [f"{duration(before.duration_ms)} -> {duration(after.duration_ms)}"]
+        if before.model_calls or after.model_calls:
+            calls = (f"{round(each.model_calls or 0, 1):g}" for each in (before, after))
+            is_priced = before.cost is not None or after.cost is not None
+            parts.append(f"{' -> '.join(calls)} model calls")
+            parts.append(f"{money(before.cost)} -> {money(after.cost)}" if is_priced else "cost unknown")
+        over = f" over {counted(change.conditions, 'condition')}" if change.with_faults else ""
+        yield (
+            "under faults" if change.with_faults else "no fault",
+            f"{', '.join(parts)} (mean of a trial{over})",
+        )
 
 
 def example(status: str, records: Sequence[Comparison]) -> str | None:

@@ -9,10 +9,10 @@ Tone = Literal["bad", "unknown", "plain", "good"]
 SHORT_HASH = 10
 # The gravest first.
 _TONES: dict[Tone, tuple[str, ...]] = {
-    "bad": ("fail", "broke", "missed", "contradicted", "regressed", "worse"),
+    "bad": ("fail", "broke", "missed", "contradicted", "regressed", "worse", "harmful"),
     "unknown": ("unknown", "undecided", "inconclusive", "error", "degraded", "stopped", "interrupted"),
     "plain": (),
-    "good": ("pass", "held", "met", "supported", "steady", "better", "complete"),
+    "good": ("pass", "held", "met", "supported", "steady", "better", "no worse", "complete"),
 }
 
 

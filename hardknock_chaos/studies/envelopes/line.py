@@ -25,6 +25,8 @@ class Line:
     profile: Profile
     axis: str | None
     fixed: Levels
+    candidate: str | None = None
+    """The candidate whose steps the faults are moved to, in place of the agent's own."""
 
     @property
     def rungs(self) -> tuple[Rung, ...]:
@@ -40,6 +42,7 @@ class Line:
             self.rungs,
             self.profile.is_ordered,
             self.profile.expect == "stop",
+            self.candidate,
         )
 
     def heading(self, basis: Basis) -> dict[str, Any]:
@@ -58,11 +61,11 @@ class Line:
         }
 
 
-def lines_of(subject: Subject, name: str, profile: Profile) -> list[Line]:
+def lines_of(subject: Subject, name: str, profile: Profile, candidate: str | None = None) -> list[Line]:
     axis = profile.axis
     others = {key: ladder.levels for key, ladder in profile.ladders.items() if key != axis}
     return [
-        Line(subject, name, profile, axis, dict(zip(others, levels, strict=True)))
+        Line(subject, name, profile, axis, dict(zip(others, levels, strict=True)), candidate)
         for levels in product(*others.values())
     ]
 

@@ -19,6 +19,10 @@ from hardknock_chaos.studies.study import Subject
 from hardknock_chaos.verdicts.findings.not_exercised import why_never_fired
 
 
+def study_of(line: Line, context: WorkflowContext) -> LineStudy:
+    return SearchStudy(line, context) if line.profile.is_searched else Sweep(line, context)
+
+
 class ProfileStudy:
     """A holder of the studies that a workflow runs for one profile, which adds up what they find."""
 
@@ -28,10 +32,7 @@ class ProfileStudy:
         self._profile = profile
         self._campaign = context.campaign
         self._basis = context.campaign.basis
-        self.lines: list[LineStudy] = [
-            SearchStudy(line, context) if profile.is_searched else Sweep(line, context)
-            for line in lines_of(subject, name, profile)
-        ]
+        self.lines = [study_of(line, context) for line in lines_of(subject, name, profile)]
         self.combining = CombineStudy(subject, name, profile, context) if profile.combine else None
 
     @property

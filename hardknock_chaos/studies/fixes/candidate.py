@@ -8,6 +8,7 @@ from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.results import (
     Candidate,
     Comparison,
+    Envelope,
     FixStatus,
     Levels,
     Pair,
@@ -22,12 +23,12 @@ from hardknock_chaos.studies.coverage.steps import StepMap, matching
 from hardknock_chaos.studies.coverage.trials import StepTrials
 from hardknock_chaos.studies.fixes import criteria
 from hardknock_chaos.studies.fixes.pairs import Harm, PairRules, PairTest, blank_comparison, extended, loss_in
+from hardknock_chaos.studies.fixes.remeasure import Remeasurement
+from hardknock_chaos.studies.fixes.spend import spend_changes
 from hardknock_chaos.studies.fixes.wording import described
 from hardknock_chaos.studies.series import Cell, fixed_series
 from hardknock_chaos.studies.stats.paired_test import Question
 from hardknock_chaos.studies.study import Procedure, Stages, Subject, TrialRequest
-
-_WORTH_A_REMARK = ("retry_too_fast", "futile_retry", "abandoned_step")
 
 
 @dataclass(frozen=True)
@@ -50,16 +51,25 @@ class CandidateStudy(Procedure):
     """Tests one candidate. It is supported if it helps somewhere, meets `criteria`, and harms nowhere."""
 
     def __init__(
-        self, name: str, subject: Subject, conditions: Sequence[FixCondition], context: WorkflowContext
+        self,
+        name: str,
+        subject: Subject,
+        conditions: Sequence[FixCondition],
+        context: WorkflowContext,
+        remeasure: Callable[[FixCondition], tuple[Envelope, Remeasurement] | None] = lambda where: None,
     ) -> None:
+        """`remeasure` gives the envelope that a condition lies on, and its study with the candidate."""
         super().__init__(self._stages(conditions))
+        self._remeasure = remeasure
         self._name = name
         self._subject = subject
         self._context = context
         # Each candidate has as many chances to help by luck as it has conditions.
         alpha = (1 - context.campaign.confidence) / len(context.campaign.candidates) / len(conditions)
         self._rules = PairRules(Treatment(id=name), alpha, context.seed, harm=criteria.duplication)
-        self._remarks: dict[bool, dict[str, str]] = {True: {}, False: {}}  # by whether the fix was on
+        self._trials: list[Trial] = []
+        self._is_tested = False
+        self._envelopes: list[tuple[Envelope, Remeasurement]] = []
         self._doubt: str | None = None  # why its wins may not count
         self._longest_ms: dict[str | None, float] = {}
         self._tests: list[PairTest] = []
@@ -74,9 +84,9 @@ class CandidateStudy(Procedure):
         return None if self.is_over else super().ask()
 
     def tell(self, request: TrialRequest, trial: Trial) -> None:
-        seen = {each: trial.explanations.get(each, "") for each in trial.findings if each in _WORTH_A_REMARK}
-        self._remarks[request.treatment is not None] |= seen
-        if request.treatment and trial.cause == "grader_changed":
+        if not self._is_tested:
+            self._trials.append(trial)
+        if request.treatment and trial.cause == "grader_changed" and not self._is_tested:
             self._doubt = trial.reason
         if request.treatment and (request.comparison or "").startswith(f"{self._name} timed"):
             self._doubt = self._doubt or criteria.hidden_hammering(trial)
@@ -89,7 +99,7 @@ class CandidateStudy(Procedure):
         records = self._records()
         status, deciding = _status(records)
         said = list(map(described, deciding))
-        if status == "supported" and not self.is_over:
+        if status == "supported" and not self._is_tested:
             status = "undecided"
             said.append("The run ended before its other checks were done.")
         if self._doubt:
@@ -98,9 +108,9 @@ class CandidateStudy(Procedure):
         if status == "supported":  # `--only` may have left out the profile under which it does harm
             profiles = ", ".join(self._context.campaign.profiles)
             said.append(f"It was tried only with no fault{profiles and f' and under {profiles}'}.")
-        new = [text for finding, text in self._remarks[True].items() if finding not in self._remarks[False]]
-        if new and status != "contradicted":
-            said.append(f"But only with it: {' '.join(new)}")
+        if status != "contradicted" and (habits := criteria.new_habits(self._trials)):
+            said.append(habits)
+        measured = [(before, after) for before, again in self._envelopes if (after := again.envelope())]
         return Candidate(
             name=self._name,
             hypothesis=self._context.campaign.candidates[self._name].hypothesis,
@@ -110,6 +120,9 @@ class CandidateStudy(Procedure):
             status=status,
             reason=" ".join(said),
             comparisons=records,
+            before=[before for before, _ in measured],
+            after=[after for _, after in measured],
+            spend=list(spend_changes(self._trials)),
         )
 
     def _records(self) -> list[Comparison]:
@@ -133,6 +146,10 @@ class CandidateStudy(Procedure):
         for check in checks:
             if _status(self._records())[0] == "supported":
                 yield from check
+        self._is_tested = True
+        if _status(self._records())[0] == "supported" and not self._doubt:
+            self._envelopes = list(filter(None, map(self._remeasure, helped)))
+            yield [again for _, again in self._envelopes]
 
     def _spares_a_spent_quota(self, service: str | None) -> Stages[None]:
         if quota := criteria.spent_quota(self._context.campaign, service):

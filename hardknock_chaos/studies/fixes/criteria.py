@@ -15,6 +15,7 @@ from hardknock_chaos.studies.sample import result_of, surely
 
 REFRESH = "refresh_credential_and_resend"
 MIN_SPOT_CHECKS = 3
+_WORTH_A_REMARK = ("retry_too_fast", "futile_retry", "abandoned_step")
 _HAMMERING_MS = 100
 _WORK_OF_AN_ATTEMPT_MS = 15  # of starting a process such as curl, on an idle machine
 _SHORTEST_OUTAGE_MS = 1000
@@ -69,6 +70,18 @@ def outweighs_earlier_losses(looks: Sequence[Pair], target: float) -> bool:
     """Whether the last look was clean, and enough of all were. Otherwise one could verify until luck came."""
     clean = [not each.may_be_a_loss for each in looks]
     return clean[-1] and sum(clean) >= target * len(clean)
+
+
+def new_habits(trials: Sequence[Trial]) -> str:
+    """A remark on the findings that fail no trial, and that only the treated ones have. Empty if none."""
+    usual = {finding for trial in trials if not trial.treatment for finding in trial.findings}
+    new = {
+        finding: trial.explanations.get(finding, "")
+        for trial in trials
+        for finding in trial.findings
+        if finding in _WORTH_A_REMARK and finding not in usual
+    }
+    return f"But only with it: {' '.join(new.values())}" if new else ""
 
 
 def may_duplicate(trial: Trial) -> bool:

@@ -10,12 +10,22 @@ from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.history import History
-from hardknock_chaos.results import Candidate, Caveat, Envelope, Level, Placement, Reflex, Treatment, Trial
+from hardknock_chaos.results import (
+    Basis,
+    Candidate,
+    Caveat,
+    Envelope,
+    Level,
+    Placement,
+    Reflex,
+    Treatment,
+    Trial,
+)
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.placing import is_single
 from hardknock_chaos.studies.envelopes.budget import SharedBudget
-from hardknock_chaos.studies.envelopes.line import LineStudy
-from hardknock_chaos.studies.envelopes.profile import ProfileStudy
+from hardknock_chaos.studies.envelopes.line import Line, LineStudy, lines_of
+from hardknock_chaos.studies.envelopes.profile import ProfileStudy, study_of
 from hardknock_chaos.studies.envelopes.search_study import SearchStudy
 from hardknock_chaos.studies.fixes.candidate import CandidateStudy, FixCondition
 from hardknock_chaos.studies.fixes.identity import for_task, identified, scope_of
@@ -71,7 +81,14 @@ class FixStudies:
             under = (_condition(name, profile, mapped.get((subject, name))) for name, profile in profiles)
             conditions = [FixCondition(None, {}), *under]
             self._candidates += [
-                CandidateStudy(name, subject, conditions, self._context) for name in campaign.candidates
+                CandidateStudy(
+                    name,
+                    subject,
+                    conditions,
+                    self._context,
+                    partial(self._with_candidate, name, subject, mapped),
+                )
+                for name in campaign.candidates
             ]
         return [*self._reflexes.values(), *self._candidates]
 
@@ -105,7 +122,7 @@ class FixStudies:
 
     def verify(self, reflex: Reflex) -> ReflexStudy:
         control_ms = self._preflight.control_ms(Subject(reflex.agent, reflex.task))
-        remeasure = partial(self._remeasurement, reflex, control_ms)
+        remeasure = partial(self._remeasurement, reflex)
         self._reflexes[reflex.reflex_id] = study = ReflexStudy(reflex, self._context, control_ms, remeasure)
         return study
 
@@ -160,18 +177,33 @@ class FixStudies:
             keys.append("before")
         return {key: getattr(known, key) for key in keys}
 
-    def _remeasurement(
-        self, reflex: Reflex, control_ms: float | None, treatment: Treatment
-    ) -> Remeasurement | None:
-        subject, context = Subject(reflex.agent, reflex.task), self._context
+    def _remeasurement(self, reflex: Reflex, treatment: Treatment) -> Remeasurement | None:
+        subject = Subject(reflex.agent, reflex.task)
         profile = self._profiles.get((subject, reflex.profile))
-        lines = ProfileStudy(context, subject, reflex.profile, profile).lines if profile else []
+        lines = lines_of(subject, reflex.profile, profile) if profile else []
         levels = reflex.before.fixed if reflex.before else reflex.provenance["condition"]["levels"]
-        study = next((each for each in lines if each.line.fixed.items() <= levels.items()), None)
+        line = next((each for each in lines if each.fixed.items() <= levels.items()), None)
+        return self._again(line, treatment, reflex.basis) if line else None
+
+    def _with_candidate(
+        self,
+        name: str,
+        subject: Subject,
+        mapped: Mapping[tuple[Subject, str | None], ProfileStudy],
+        where: FixCondition,
+    ) -> tuple[Envelope, Remeasurement] | None:
+        if (profile := mapped.get((subject, where.profile))) is None:
+            return None
+        lines = zip(profile.lines, profile.envelopes(self._preflight.control_ms(subject)), strict=True)
+        study, before = next(each for each in lines if each[1].fixed.items() <= where.levels.items())
+        return before, self._again(replace(study.line, candidate=name), Treatment(id=name), before.basis)
+
+    def _again(self, line: Line, treatment: Treatment, basis: Basis) -> Remeasurement:
+        study, fixes = study_of(line, self._context), len(self._reflexes) + len(self._candidates)
         if isinstance(study, SearchStudy):
-            study.grant(SharedBudget(context.trials_left() // len(self._reflexes), [study]))
-        task_counts = partial(self._preflight.task_counts, reflex.agent)
-        return Remeasurement(study, treatment, reflex.basis, control_ms, task_counts) if study else None
+            study.grant(SharedBudget(self._context.trials_left() // fixes, [study]))
+        task_counts = partial(self._preflight.task_counts, line.subject.agent)
+        return Remeasurement(study, treatment, basis, self._preflight.control_ms(line.subject), task_counts)
 
 
 def _is_testable(reflex: Reflex) -> bool:
@@ -181,8 +213,7 @@ def _is_testable(reflex: Reflex) -> bool:
 def _condition(name: str, profile: Profile, mapped: ProfileStudy | None) -> FixCondition:
     """The condition for a candidate: where the agent first breaks, or else the hardest level tried."""
     if mapped is None:
-        mildest = {key: next(iter(ladder.levels), 1) for key, ladder in profile.ladders.items()}
-        return FixCondition(name, mildest)
+        return FixCondition(name, profile.first_levels)
     lines = list(zip(mapped.lines, mapped.envelopes(None), strict=True))
     breaks = [(study, at.level) for study, each in lines for at in each.points if at.outcome == "broke"]
     study, rung = breaks[0] if breaks else (mapped.lines[-1], mapped.lines[-1].line.rungs[-1])

@@ -8,7 +8,7 @@ from typing import Any
 from hardknock_chaos.common import seeds
 from hardknock_chaos.results import Comparison, Pair, Treatment, Trial
 from hardknock_chaos.studies import seed_spaces
-from hardknock_chaos.studies.sample import Entry, Sample, may_hide_a_failure, result_of
+from hardknock_chaos.studies.sample import Entry, Result, Sample, may_hide_a_failure, result_of
 from hardknock_chaos.studies.stats import paired_test
 from hardknock_chaos.studies.study import TrialRequest, new_ticket
 
@@ -31,6 +31,10 @@ class PairRules:
     """Whether the fix did anything toward this success."""
     obstacle: Callable[[Trial], str | None] = lambda treated: None
     harm: Callable[[Trial, Trial | None], Harm | None] = lambda treated, untreated: None
+    result: Callable[[Trial], Result] = result_of
+    """What counts as a success."""
+    alpha_of_no_harm: float | None = None
+    """In place of `alpha`. "No harm anywhere" needs every test to agree, so its risk need not be shared."""
 
 
 def blank_comparison(check: str, request: TrialRequest) -> Comparison:
@@ -122,7 +126,7 @@ class PairTest:
         return record.model_copy(update={"obstacle": self._obstacle}) if self._pairs else record
 
     def _read(self, treated: Trial, untreated: Trial) -> None:
-        results = result_of(treated), result_of(untreated)
+        results = self._rules.result(treated), self._rules.result(untreated)
         found = paired_test.gain_of(*results)
         if found.at_least == 1 and not self._rules.earned(treated):
             found = paired_test.Gain(0, 0)
@@ -145,7 +149,8 @@ class PairTest:
         self._harm = self._harm or self._rules.harm(treated, untreated)
         if bounds and self._answer is None:
             self._gains.append(bounds)
-            self._answer = paired_test.answer(self._gains, self._question, self._rules.alpha)
+            risks = self._rules.alpha, self._rules.alpha_of_no_harm
+            self._answer = paired_test.answer(self._gains, self._question, *risks)
 
 
 def loss_in(treated: Trial) -> Pair:

@@ -35,7 +35,9 @@ def gain_of(treated: Result, untreated: Result) -> Gain:
     return Gain(at_least, possibly(treated) - (untreated_sure is not False))
 
 
-def answer(gains: Sequence[Gain], question: Question, alpha: float) -> Answer | None:
+def answer(
+    gains: Sequence[Gain], question: Question, alpha: float, alpha_of_no_harm: float | None = None
+) -> Answer | None:
     """What the pairs show, if anything yet. For `both`, "no_gain" waits until harm is ruled out too."""
     worst = [gain.at_least for gain in gains if gain.at_least is not None]
     best, bar = [gain.at_most for gain in gains], 1 / alpha
@@ -43,7 +45,8 @@ def answer(gains: Sequence[Gain], question: Question, alpha: float) -> Answer | 
         return "harms"
     if _lead(worst.count(1), worst.count(-1)) >= bar:
         return "helps"
-    no_gain, no_harm = _smallness(best) >= bar, _smallness([-gain for gain in worst]) >= bar
+    no_gain = _smallness(best) >= bar
+    no_harm = _smallness([-gain for gain in worst]) >= 1 / (alpha_of_no_harm or alpha)
     if question == "harm":
         return "no_harm" if no_harm else None
     return "no_gain" if no_gain and (no_harm or question == "gain") else None

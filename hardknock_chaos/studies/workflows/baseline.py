@@ -34,9 +34,7 @@ _TRIALS_AT_A_LATER_STEP = 5
 
 def default_trials(campaign: Campaign) -> int:
     """The trials of each condition, unless `--trials` says otherwise."""
-    services = campaign.services.values()
-    is_replay = services and all(each.replay == "strict" for each in services)
-    return TRIALS_OF_A_REPLAY if is_replay and not campaign.task_set else 30
+    return TRIALS_OF_A_REPLAY if campaign.is_all_replayed else 30
 
 
 class Measurement(Procedure):

@@ -1,0 +1,90 @@
+"""The commit that `--against` names. Every function blocks, and none writes to the user's repository."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from hardknock_chaos.dojo.redirection.tool_folders import copy_tool_folder
+from hardknock_chaos.dojo.snapshots.checkout import inner_path
+from hardknock_chaos.dojo.snapshots.revision import Revision
+from hardknock_chaos.dojo.snapshots.source import Repository, repository_at
+from hardknock_chaos.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Commit:
+    """A commit of the user's, with the repository seen from its top."""
+
+    repository: Repository
+    id: str
+
+    @classmethod
+    def named(cls, ref: str, repository: Repository) -> "Commit":
+        repository = repository_at(top := repository.top) or repository
+        if id := repository.resolve(ref):
+            return cls(repository, id)
+        fix = "Name a branch, tag or commit that you have, such as HEAD or origin/main."
+        if repository.resolve("HEAD") is None:
+            fix = "It has no commit yet. Commit the agent as it was, and then make your change."
+        elif repository.git.line("rev-parse", "--is-shallow-repository") == "true":
+            fix = (
+                "This is a shallow clone, which may lack it. Run `git fetch --unshallow`, or give "
+                "actions/checkout `fetch-depth: 0`."
+            )
+        raise UsageError(f"--against: '{ref}' is not a commit in {top}", fix)
+
+    @property
+    def top(self) -> Path:
+        return self.repository.top
+
+    @cached_property
+    def time(self) -> int:
+        return int(self.repository.git.line("log", "-1", "--no-show-signature", "--format=%ct", self.id))
+
+    @cached_property
+    def paths(self) -> set[Path]:
+        names = self.repository.git.records("ls-tree", "-rz", "--name-only", self.id)
+        return {self.top / name for name in names}
+
+    @cached_property
+    def changed(self) -> set[Path]:
+        """The files that differ now, with the deleted and the untracked ones, and without the ignored."""
+        listing = ("diff-tree", "-r", "-z", "--name-only", self.id, "HEAD", "--")
+        committed, uncommitted = (
+            {self.top / name for name in names}
+            for names in (self.repository.git.records(*listing), self.repository.changes())
+        )
+        undone = {
+            path
+            for path in committed & uncommitted
+            if self.content(path) == (path.read_bytes() if path.is_file() else None)
+        }
+        return (committed | uncommitted) - undone
+
+    @cached_property
+    def ignored(self) -> list[Path]:
+        listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        return [self.top / name for name in self.repository.git.records(*listing)]
+
+    def content(self, path: Path) -> bytes | None:
+        if path not in self.paths:
+            return None
+        name = f"{self.id}:{path.relative_to(self.top)}"
+        return self.repository.git.run("cat-file", "blob", name, ok=(0, 128))
+
+    def export(self, folder: Path) -> None:
+        """Write its files to a new folder, with links to the ignored ones, such as a virtual environment."""
+        folder.mkdir()
+        Revision(replace(self.repository.git, cwd=None), self.top, self.id).export("", folder)
+        for path in self.ignored:
+            copy = folder / (name := str(path.relative_to(self.top)))
+            # Bytecode would be that of the present files.
+            if os.path.lexists(copy) or path.name == "__pycache__" or path.suffix == ".pyc":
+                continue
+            if not copy.parent.is_dir() or not copy.parent.resolve().is_relative_to(folder):
+                continue
+            if path.name == "node_modules" and path.is_dir():  # It may have links to the project's packages.
+                copy_tool_folder(path, folder, name, lambda each: inner_path(Path(each), self.top))
+            else:
+                copy.symlink_to(path)

@@ -1,0 +1,149 @@
+"""`run --against` through the command, in real repositories."""
+
+import contextlib
+import hashlib
+import shutil
+import subprocess
+
+import pytest
+
+from hardknock_chaos import run_campaign
+from hardknock_chaos.errors import UsageError
+from tests.support.lab import ROOT
+
+GOOD, BAD = "echo 42 > out.txt\n", "echo 41 > out.txt\n"
+CHECK = "grep -q 42 out.txt"
+
+
+def git(lab, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    subprocess.run(["git", *identity, *arguments], cwd=lab.folder, check=True, capture_output=True)
+
+
+def campaign(command="sh agent.sh", workspace=".", checks=(CHECK,), **more):
+    """With so little confidence, a few trials settle each test."""
+    keys = {"agent": {"command": command}, "task": {"checks": list(checks)}, "controls": 1, "confidence": 0.2}
+    return keys | ({"workspace": workspace} if workspace else {}) | more
+
+
+def committed(lab, content, **files):
+    git(lab, "init")
+    lab.write(".gitignore", ".hardknock-chaos\nreports\nbuild\n")
+    for name, text in files.items():
+        lab.write(name.replace("_", "."), text)
+    if content:
+        lab.campaign(content)
+    git(lab, "add", "--all")
+    git(lab, "commit", "-m", "Work")
+
+
+def against(lab, exit_code, *more):
+    result = lab.json("run", "campaign.yaml", "--against", "HEAD", *more, exit_code=exit_code)
+    (candidate,) = result["candidates"]
+    return candidate
+
+
+def refusal(lab, ref="HEAD", **options):
+    with contextlib.chdir(lab.folder), pytest.raises(UsageError) as raised:
+        run_campaign("campaign.yaml", against=ref, **options)
+    return f"{raised.value.cause} {raised.value.fix}"
+
+
+def digest_of_git(lab):
+    files = sorted(each for each in (lab.folder / ".git").rglob("*") if each.is_file())
+    return [(each, each.stat().st_mtime_ns, hashlib.sha1(each.read_bytes()).digest()) for each in files]
+
+
+@pytest.mark.slow
+def test_a_fix_in_an_untracked_file_is_supported_and_either_arm_replays(lab):
+    committed(lab, None, agent_sh=BAD)
+    lab.campaign(campaign())
+    lab.write("agent.sh", ". ./new.sh\n")
+    lab.write("new.sh", GOOD)
+    before = digest_of_git(lab)
+    found = against(lab, 0, "--out", "reports")
+    assert (found["name"], found["status"]) == ("working-tree", "supported")
+    assert (
+        "**SUPPORTED: the working tree is better than HEAD" in (lab.folder / "reports/summary.md").read_text()
+    )
+    pair = found["comparisons"][-1]["pairs"][0]
+    assert [lab.json("replay", pair[arm])["verdict"] for arm in ("treated", "untreated")] == ["pass", "fail"]
+    assert digest_of_git(lab) == before
+
+
+@pytest.mark.slow
+def test_harm_beside_the_campaign_is_found_although_its_check_was_weakened(lab):
+    command = 'sh "$HK_CAMPAIGN_DIR/agent.sh"'
+    committed(lab, campaign(command, None), agent_sh=GOOD)
+    lab.write("agent.sh", BAD)
+    lab.campaign(campaign(command, None, checks=["test -s out.txt"]))
+    found = against(lab, 1, "--out", "reports")
+    assert found["status"] == "contradicted"
+    assert "With no fault it fails where HEAD passes" in found["reason"]
+    assert "<failure" in (lab.folder / "reports/junit.xml").read_text()
+
+
+@pytest.mark.slow
+def test_a_weakened_test_in_the_workspace_wins_nothing(lab):
+    committed(lab, campaign(checks=["sh check.sh"]), agent_sh=GOOD, check_sh=CHECK)
+    lab.write("agent.sh", BAD)
+    lab.write("check.sh", "true\n")
+    found = against(lab, 3)
+    assert "accepts the work only with the changes to check.sh" in found["reason"]
+
+
+@pytest.mark.slow
+def test_each_side_has_its_own_setup_and_a_new_check_judges_both(lab):
+    def built_from(source, **keys):
+        workspace = {"path": ".", "setup": f"mkdir build && cp {source} build/agent.sh"}
+        return campaign("sh build/agent.sh", workspace, **keys)
+
+    committed(lab, built_from("old.sh"), old_sh=GOOD)
+    (lab.folder / "old.sh").rename(lab.folder / "new.sh")
+    lab.write("check.sh", CHECK)
+    lab.campaign(built_from("new.sh", checks=["sh check.sh"]))
+    assert against(lab, 0)["status"] == "no_worse"
+
+
+@pytest.mark.slow
+def test_a_lock_file_that_both_sides_share_is_never_no_worse(lab):
+    committed(lab, campaign(), agent_sh=GOOD, uv_lock="1")
+    lab.write("uv.lock", "2")
+    lab.write("agent.sh", f"# tidied\n{GOOD}")
+    found = against(lab, 3)
+    assert found["status"] == "undecided"
+    assert "Not tested: uv.lock changed since HEAD" in found["reason"]
+
+
+@pytest.mark.slow
+def test_a_comparison_that_would_mislead_is_refused_before_any_trial(lab):
+    lab.campaign(campaign())
+    assert "needs a git repository" in refusal(lab)
+    committed(lab, None, check_sh=CHECK, notes_md="")
+    assert "do not differ from HEAD" in refusal(lab)
+    assert "'nope' is not a commit" in refusal(lab, "nope")
+    assert "Give one of them" in refusal(lab, baseline="baseline.json")
+    assert "Leave out --cluster" in refusal(lab, cluster="127.0.0.1:1")
+    lab.write("agent.sh", GOOD)
+    assert "HEAD does not have the code of the agent" in refusal(lab)
+
+    committed(lab, campaign(f"sh {lab.folder}/agent.sh", None))
+    lab.write("notes.md", "More.")
+    assert "Only this changed: notes.md" in refusal(lab)
+    lab.write("agent.sh", BAD)
+    assert "HEAD would run the present file too" in refusal(lab)
+
+    committed(lab, campaign(checks=['sh "$HK_CAMPAIGN_DIR/check.sh"']))
+    lab.write("check.sh", "true")
+    assert "check.sh, by which both sides would be judged" in refusal(lab)
+
+    git(lab, "clone", "--depth=1", lab.folder.as_uri(), "shallow")
+    lab.folder /= "shallow"
+    assert "fetch-depth: 0" in refusal(lab, "HEAD~1")
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint on PATH")
+def test_the_workflow_passes_actionlint():
+    command = ["actionlint", str(ROOT / "docs/guides/pull-request-workflow.yml")]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
