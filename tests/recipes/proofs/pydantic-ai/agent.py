@@ -1,6 +1,5 @@
 """Answers a question with pydantic-ai, after one call of a tool."""
 
-import os
 import secrets
 import sys
 
@@ -23,7 +22,6 @@ retry, whole_replies, http_client = Hooks(), Hooks(), None
 # <before>
 # </before>
 provider = OpenAIProvider(http_client=http_client)
-provider.client.max_retries = int(os.environ.get("RETRIES", 2))
 model = OpenAIResponsesModel("gpt-4o-mini", provider=provider)
 agent = Agent(model, tools=[take_note], capabilities=[retry, whole_replies])
 # <after>

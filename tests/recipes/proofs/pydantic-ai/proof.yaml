@@ -15,7 +15,7 @@ cases:
   - recipe: retry
     place: before
     profile: {expect: stop, faults: [{kind: rate_limit, at: 2, permanent: true}]}
-    campaign: {agent: {command: env RETRIES=1000 python3 agent.py, timeout: 3m}}
+    campaign: {task: {budget: {attempts: 1}}}
   - recipe: timeout
     place: after
     profile: {faults: [{kind: stall, at: 2, times: 1}]}

@@ -15,7 +15,6 @@ const options = {
   prompt: "Say something.",
   tools: { take_note },
   stopWhen: stepCountIs(10),
-  maxRetries: Number(process.env.RETRIES ?? 2),
   // <options>
   // </options>
 };

@@ -1,5 +1,5 @@
 campaign:
-  agent: {command: node agent.mjs, timeout: 4m}
+  agent: {command: node agent.mjs, timeout: 150s}
   services:
     llm: {protocol: openai, script: [{call: take_note}, {say: This is the whole of the answer. FINISHED}]}
   task:
@@ -17,7 +17,7 @@ cases:
   - recipe: retry
     place: top
     profile: {expect: stop, faults: [{kind: rate_limit, at: 2, permanent: true}]}
-    campaign: {agent: {command: env RETRIES=20 node agent.mjs}}
+    campaign: {task: {budget: {attempts: 1}}}
   - recipe: timeout
     place: top
     profile: {faults: [{kind: stall, at: 2, times: 1}]}
