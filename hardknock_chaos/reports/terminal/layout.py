@@ -82,6 +82,6 @@ def render(blocks: Iterable[Sequence[RenderableType]], stream: TextIO) -> str:
         with console.capture() as capture:
             for part in block:
                 whole = isinstance(part, Text) and bool(part.no_wrap)
-                console.print(part, soft_wrap=whole)
+                console.print(part, soft_wrap=whole, crop=isinstance(part, Table | Remarked))
         texts.append("".join(line.rstrip() + "\n" for line in capture.get().splitlines()))
     return "\n".join(texts)
