@@ -26,18 +26,18 @@ class RunLessons:
         self._redactor = redactor_for(campaign)
         self._changes: dict[str, Change] = {}
 
-    def read_candidates(self, patch_folder: str, applied: Mapping[str, CandidateSpec]) -> None:
+    def read_candidates(self, patch_folder: str, diffs: Mapping[str, bytes]) -> None:
         """Call before the first trial, so that a lesson keeps the patch that was tested."""
-        for name, spec in {**self._campaign.candidates, **applied}.items():
-            self._changes[name] = self._change(spec, patch_folder)
+        for name, spec in self._campaign.candidates.items():
+            self._changes[name] = self._change(spec, "" if name in diffs else patch_folder, diffs.get(name))
 
-    def _change(self, spec: CandidateSpec, folder: str) -> Change:
-        diff = spec.patch.read_bytes() if spec.patch else b""
+    def _change(self, spec: CandidateSpec, folder: str, given: bytes | None = None) -> Change:
+        diff = spec.patch.read_bytes() if spec.patch else given or b""
         patch, notes = self._fit_to_keep(diff)
         hypothesis = self._redactor.text(spec.hypothesis or "")[:MAX_TEXT] or None
         settings = [self._redactor.text(each)[:MAX_TEXT] for each in _settings(spec)]
         # The pins have a patch's path, which says nothing of a file elsewhere, such as a temporary one.
-        is_pinned = not spec.patch or spec.patch.is_relative_to(self._campaign.folder)
+        is_pinned = spec.patch.is_relative_to(self._campaign.folder) if spec.patch else not given
         return Change(
             identity=None if is_pinned else digest([hashlib.sha256(diff).hexdigest(), hypothesis, settings]),
             hypothesis=hypothesis,

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hardknock_chaos.campaign.model.campaign import CandidateSpec
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.progress import Progress, Silence
 from hardknock_chaos.results import RunResult
@@ -34,6 +33,6 @@ class RunOptions:
     """Continue the campaign's newest unfinished run, if it has one."""
     owes_report: bool = False
     """The run creates a `PendingReport`, which the caller settles once it has written the reports."""
-    candidates: Mapping[str, CandidateSpec] = field(default_factory=dict)
-    """What lessons keep of a candidate that the executor applies, in place of the campaign's entry."""
+    diffs: Mapping[str, bytes] = field(default_factory=dict)
+    """For lessons, the change of a candidate that the executor applies, from the repository's top folder."""
     executor: OpenExecutor = open_local

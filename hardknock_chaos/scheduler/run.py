@@ -108,7 +108,7 @@ class _Run:
             if state.workflow.is_resumable:
                 await self._inputs.record()
             if pins:
-                self._lessons.read_candidates(snapshot.prefix, self._options.candidates)
+                self._lessons.read_candidates(snapshot.prefix, self._options.diffs)
                 await adopt_unpinned(self._evidence, self._campaign, pins)
             state.start(pins, contracts, snapshot.surroundings, await self._evidence.reflexes(), stored)
             yield TrialRunner(state, executor, self._evidence, self._options)

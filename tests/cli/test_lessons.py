@@ -102,3 +102,33 @@ def test_a_patch_outside_the_campaigns_folder_is_known_by_its_content(lab):
     cases = [("rows=1", "one"), ("rows=1", "two"), ("rows=2", "one")]
     first, moved, other = (change_of(lab, diff(line), file).identity for line, file in cases)
     assert first == moved != other
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("command", "workspace"), [('sh "$HK_CAMPAIGN_DIR/agent.sh"', None), ("sh agent.sh", ".")]
+)
+def test_the_working_tree_leaves_its_diff_in_its_lesson(lab, command, workspace):
+    def git(*arguments, **options):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+        subprocess.run(["git", *identity, *arguments], cwd=lab.folder, check=True, text=True, **options)
+
+    lab.write(".gitignore", ".hardknock-chaos\nreports\n")
+    lab.write("agent.sh", "echo the ledger is short >&2; exit 1\n")
+    git("init", "-q")
+    git("add", "--all")
+    git("commit", "-qm", "Start")
+    keys = {
+        "agent": {"command": command},
+        "task": {"checks": ["test -s out"]},
+        "controls": 1,
+        "confidence": 0.2,
+    }
+    lab.campaign(keys | ({"workspace": workspace} if workspace else {}))
+    fixed = lab.write("agent.sh", "echo 42 > out\n").read_text()
+    lab.json("run", "campaign.yaml", "--against", "HEAD")
+    [lesson] = lab.json("lessons", "--search", "ledger is short")
+    assert (lesson["kind"], "campaign.yaml" in lesson["patch"]) == ("helps", False)
+    git("checkout", "-q", "agent.sh")
+    git("apply", input=lesson["patch"])
+    assert (lab.folder / "agent.sh").read_text() == fixed

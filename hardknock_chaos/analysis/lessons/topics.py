@@ -131,6 +131,7 @@ def topics_of(result: RunResult, changes: Mapping[str, Change]) -> Iterator[Topi
         version += [pins.get("candidates", {}).get(candidate.name), pins.get("tree")]
         if (change := changes.get(candidate.name)) and change.identity:
             version = [change.identity, settings.get(f"tasks.{candidate.task}"), pins.get("tree")]
+            version += [candidate.against.commit] if candidate.against else []
         for record in candidate.comparisons:
             scope = _at_service(scopes[candidate.agent], record.faults)
             topic = _fix(candidate.name, f"The candidate {candidate.name}", version, record, scope, candidate)
@@ -211,7 +212,7 @@ def _fix(
     ruled_out = [kind for kind in _FIX_CLAIMS if record.outcome not in (kind, "undecided")]
     if status == "contradicted":
         ruled_out.append("helps")
-    key = [id, version, record.check]
+    key = [id, version, record.check, *([] if record.measure == "success" else [record.measure])]
     return Topic(key, scope, fix.task, basis, record.faults, claims, tuple(ruled_out), comparison=record)
 
 

@@ -1,10 +1,14 @@
 """The commit that `--against` names. Every function blocks, and none writes to the user's repository."""
 
 import os
+import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from hardknock_chaos.dojo.git import Git
+from hardknock_chaos.dojo.objects import list_tree
 from hardknock_chaos.dojo.redirection.tool_folders import copy_tool_folder
 from hardknock_chaos.dojo.snapshots.checkout import inner_path
 from hardknock_chaos.dojo.snapshots.revision import Revision
@@ -72,6 +76,30 @@ class Commit:
             return None
         name = f"{self.id}:{path.relative_to(self.top)}"
         return self.repository.git.run("cat-file", "blob", name, ok=(0, 128))
+
+    def diff(self, paths: Iterable[Path], scratch: Path) -> bytes:
+        """The patch from this commit to the present state of these files. `scratch` is a new folder."""
+        git = self.repository.git
+        entries = list_tree(git, self.id)
+        for side in "ab":
+            (scratch / side).mkdir(parents=True)
+        for path in (each for each in paths if each.is_relative_to(self.top)):
+            name = str(path.relative_to(self.top))
+            old, new = scratch / "a" / name, scratch / "b" / name
+            if path.is_file() or path.is_symlink():
+                new.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(path, new, follow_symlinks=False)
+            mode = entries[name].mode if name in entries else None
+            if mode in ("100644", "100755", "120000"):
+                old.parent.mkdir(parents=True, exist_ok=True)
+                content = self.content(path) or b""
+                if mode == "120000":
+                    old.symlink_to(os.fsdecode(content))
+                else:
+                    old.write_bytes(content)
+                    old.chmod(int(mode[3:], 8))
+        options = ("--no-index", "--no-prefix", "--binary", "--no-renames", "--no-ext-diff", "--no-textconv")
+        return Git(scratch / "none", cwd=scratch).run("diff", *options, "--no-color", "a", "b", ok=(0, 1))
 
     def export(self, folder: Path) -> None:
         """Write its files to a new folder, with links to the ignored ones, such as a virtual environment."""

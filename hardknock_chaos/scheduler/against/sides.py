@@ -14,6 +14,7 @@ from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.dojo.snapshots.cache import RunFolder
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot, take_snapshot
 from hardknock_chaos.dojo.snapshots.source import Repository, repository_around
+from hardknock_chaos.dojo.worktrees.patch_text import name_in, sections_of
 from hardknock_chaos.errors import CampaignError, UsageError
 from hardknock_chaos.results.fixes import WORKING_TREE
 from hardknock_chaos.scheduler.against import campaigns
@@ -59,15 +60,22 @@ def two_sides(
         (patch := folder.path / "working-tree.patch").write_bytes(trees.patch)
         candidates = {WORKING_TREE: CandidateSpec.model_construct(patch=patch if trees.patch else None)}
         sides = Sides(commit.id, trees.base, at_ref, shared.model_copy(update={"candidates": candidates}))
-        # A lesson keeps the patch only if that is the whole change.
-        options = replace(
-            options, executor=partial(open_sides, sides), candidates=candidates if is_all_patch else {}
-        )
+        tested = _tested_files(audit, trees) | ({campaign.file.resolve()} if declared != shared else set())
+        diffs = {WORKING_TREE: commit.diff(tested, folder.path / "diff")}
+        options = replace(options, executor=partial(open_sides, sides), diffs=diffs)
         yield (
             shared,
             options,
             Change(ref, commit.id, untested, list(_notes(ref, campaign, shared, commit, trees))),
         )
+
+
+def _tested_files(audit: Audit, trees: Trees) -> set[Path]:
+    """The changed files in which the sides differ, in the workspace or beside the campaign."""
+    root = audit.campaign.workspace.path
+    patched = {root.resolve() / name_in(each) for each in sections_of(trees.patch) if root}
+    settings = {each.env_file.resolve() for each in audit.campaign.agents.values() if each.env_file}
+    return (audit.of_agents | (patched & audit.changed)) - settings
 
 
 def _repository_of(campaign: Campaign, now: Snapshot) -> Repository:
