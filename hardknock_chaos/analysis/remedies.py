@@ -99,6 +99,8 @@ def remedy_of(trial: Trial) -> Remedy:
         return "report_failure"
     if fault.get("permanent"):
         return "stop_for_good"
+    if trial.crash == "programming_error" and trial.cause == "crashed" and name in _PLAIN_ERRORS:
+        return "report_failure"  # It took an error for a reply, and would again after its last retry.
     return remedies.get(name, "unknown")
 
 
