@@ -40,6 +40,7 @@ class Condition(_Data):
     harms: list[Harm] | None = None
     """A recipe that only makes the agent stop is no use to one that stops already."""
     to_model: bool | None = None
+    to_tool: bool | None = None
     streams: bool | None = None
     is_write: bool | None = None
 

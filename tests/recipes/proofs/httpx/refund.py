@@ -1,0 +1,22 @@
+"""Refunds an order with httpx. It tries $ATTEMPTS times, and with $KEYS each try has a new key."""
+
+import contextlib
+import os
+import uuid
+
+import httpx
+
+client = httpx.Client()
+# <client>
+# </client>
+url, body, headers = f"{os.environ['HK_SHOP_URL']}/refunds", {"order": 7}, {}
+# <before>
+# </before>
+# <write>
+for _ in range(int(os.environ.get("ATTEMPTS", "1"))):
+    key = {"Idempotency-Key": str(uuid.uuid4())} if os.environ.get("KEYS") else {}
+    with contextlib.suppress(httpx.TransportError):
+        response = client.post(url, json=body, headers=headers | key)
+        break
+# </write>
+response.raise_for_status()
