@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 
 from hardknock_chaos.analysis.lessons.merging import lessons_of
-from hardknock_chaos.analysis.lessons.topics import Change
+from hardknock_chaos.analysis.lessons.topics import CandidateChange
 from hardknock_chaos.campaign.hashes import digest
 from hardknock_chaos.campaign.model.campaign import Campaign, CandidateSpec
 from hardknock_chaos.dojo.worktrees.patch_secrets import without_secrets
@@ -24,21 +24,21 @@ class RunLessons:
     def __init__(self, campaign: Campaign) -> None:
         self._campaign = campaign
         self._redactor = redactor_for(campaign)
-        self._changes: dict[str, Change] = {}
+        self._changes: dict[str, CandidateChange] = {}
 
     def read_candidates(self, patch_folder: str, diffs: Mapping[str, bytes]) -> None:
         """Call before the first trial, so that a lesson keeps the patch that was tested."""
         for name, spec in self._campaign.candidates.items():
             self._changes[name] = self._change(spec, "" if name in diffs else patch_folder, diffs.get(name))
 
-    def _change(self, spec: CandidateSpec, folder: str, given: bytes | None = None) -> Change:
+    def _change(self, spec: CandidateSpec, folder: str, given: bytes | None = None) -> CandidateChange:
         diff = spec.patch.read_bytes() if spec.patch else given or b""
         patch, notes = self._fit_to_keep(diff)
         hypothesis = self._redactor.text(spec.hypothesis or "")[:MAX_TEXT] or None
         settings = [self._redactor.text(each)[:MAX_TEXT] for each in _settings(spec)]
         # The pins have a patch's path, which says nothing of a file elsewhere, such as a temporary one.
         is_pinned = spec.patch.is_relative_to(self._campaign.folder) if spec.patch else not given
-        return Change(
+        return CandidateChange(
             identity=None if is_pinned else digest([hashlib.sha256(diff).hexdigest(), hypothesis, settings]),
             hypothesis=hypothesis,
             settings=settings,

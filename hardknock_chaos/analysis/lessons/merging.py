@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from hardknock_chaos.analysis.lessons.topics import Change, LessonClaim, Topic, topics_of
+from hardknock_chaos.analysis.lessons.topics import CandidateChange, LessonClaim, Topic, topics_of
 from hardknock_chaos.common import seeds
 from hardknock_chaos.results import Lesson, LessonKind, RunResult
 from hardknock_chaos.studies.fixes.identity import for_task, has_other_checks
@@ -16,7 +16,7 @@ MAX_CITED = 20
 
 
 def lessons_of(
-    result: RunResult, known: Iterable[Lesson] = (), changes: Mapping[str, Change] = {}
+    result: RunResult, known: Iterable[Lesson] = (), changes: Mapping[str, CandidateChange] = {}
 ) -> list[Lesson]:
     """What this run claims, and every known lesson that its trials bear on, for or against."""
     book: defaultdict[str, dict[str, Lesson]] = defaultdict(dict)

@@ -38,7 +38,7 @@ class LessonClaim:
 
 
 @dataclass(frozen=True)
-class Change:
+class CandidateChange:
     """What a candidate changes. But for `identity`, these are fields of its lessons."""
 
     identity: str | None
@@ -63,7 +63,7 @@ class Topic:
     ruled_out: tuple[LessonKind, ...] = ()
     trials: Sequence[Trial] = ()
     comparison: Comparison | None = None
-    change: Change | None = None
+    change: CandidateChange | None = None
 
     def details(self, kind: LessonKind) -> dict[str, Any]:
         """What this run knows of such a lesson besides its trials."""
@@ -101,7 +101,7 @@ def _is_evidence(trial: Trial) -> bool:
     )
 
 
-def topics_of(result: RunResult, changes: Mapping[str, Change]) -> Iterator[Topic]:
+def topics_of(result: RunResult, changes: Mapping[str, CandidateChange]) -> Iterator[Topic]:
     probes = grouped(
         filter(_is_evidence, result.trials), lambda each: (each.agent, each.subject_task, each.profile)
     )
