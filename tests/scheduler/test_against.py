@@ -131,7 +131,7 @@ def test_a_comparison_that_would_mislead_is_refused_before_any_trial(lab):
     lab.write("notes.md", "More.")
     assert "Only this changed: notes.md" in refusal(lab)
     lab.write("agent.sh", BAD)
-    assert "HEAD would run the present file too" in refusal(lab)
+    assert "HEAD would run the present files too" in refusal(lab)
 
     committed(lab, campaign(checks=['sh "$HK_CAMPAIGN_DIR/check.sh"']))
     lab.write("check.sh", "true")

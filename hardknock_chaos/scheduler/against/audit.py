@@ -54,9 +54,11 @@ class Audit:
         own = self.commit.changed - _within(self.commit.changed, left_out)
         return {each for each in own if "__pycache__" not in each.parts}
 
-    @cached_property
-    def beyond_the_workspace(self) -> set[Path]:
-        return self.changed - _within(self.changed, filter(None, [self.campaign.workspace.path]))
+    def may_use_the_checkout(self, at_ref: Campaign) -> bool:
+        """Whether the ref's agents or `setup` may read anything of the user's own folders."""
+        name = "HK_CAMPAIGN_DIR"
+        is_named = name in repr((at_ref.agents, at_ref.workspace.setup))
+        return is_named or bool(self.importable or self.commit.files_with(name) - {self.campaign.file})
 
     @cached_property
     def of_agents(self) -> set[Path]:
@@ -89,10 +91,11 @@ class Audit:
         """Refuse a ref that would run present code, or none."""
         commands = (command for each in at_ref.agents.values() for command in (each.command, each.start))
         named = {path.resolve() for each in commands for path in _typed_paths(each, at_ref)}
-        if leaked := self.changed & (real_code(at_ref, base, "agent") | named):
+        real = (real_code(at_ref, base, "agent") | named) & (self.commit.paths | self.changed)
+        if _within(self.changed, (each.parent for each in real)):  # It may load what lies beside it.
             raise UsageError(
-                f"the agent takes {self._names(leaked)} from your checkout by a full path or a link, so "
-                f"{self.ref} would run the present file too",
+                f"the agent takes {self._names(real)} from your checkout by a full path or a link, so "
+                f"{self.ref} would run the present files too",
                 'Name it as "$HK_CAMPAIGN_DIR/PATH" or "$HK_WORKSPACE/PATH", and make any link relative.',
             )
         for python in () if self._installs(at_ref) else self._pythons:

@@ -71,6 +71,10 @@ class Commit:
         listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         return [self.top / name for name in self.repository.git.records(*listing)]
 
+    def files_with(self, text: str) -> set[Path]:
+        found = self.repository.git.records("grep", "-IlzF", "-e", text, self.id, "--", ok=(0, 1))
+        return {self.top / each.removeprefix(f"{self.id}:") for each in found}
+
     def content(self, path: Path) -> bytes | None:
         if path not in self.paths:
             return None

@@ -45,8 +45,7 @@ def two_sides(
         audit = Audit(ref, commit, shared, now, own_output)
         trees = _trees(shared, then, commit, now, own_output)
         declared = at_ref = campaigns.at_the_ref(shared, then)
-        is_beside = audit.of_agents or audit.beyond_the_workspace or declared.agents != shared.agents
-        if is_beside and campaign.folder.is_relative_to(commit.top):
+        if campaign.folder.is_relative_to(commit.top) and audit.may_use_the_checkout(declared):
             if not copy.exists():
                 commit.export(copy)
             at_ref = campaigns.moved(declared, commit.top, copy, audit.importable)
@@ -54,9 +53,9 @@ def two_sides(
         is_all_patch = not audit.of_agents and declared == shared
         if options.snapshot is None:
             audit.require_the_same_graders()
-            audit.require_the_refs_code(at_ref, trees.base)
             if is_all_patch and not trees.patch:
                 raise audit.no_difference(untested)
+            audit.require_the_refs_code(at_ref, trees.base)
         (patch := folder.path / "working-tree.patch").write_bytes(trees.patch)
         candidates = {WORKING_TREE: CandidateSpec.model_construct(patch=patch if trees.patch else None)}
         sides = Sides(commit.id, trees.base, at_ref, shared.model_copy(update={"candidates": candidates}))

@@ -91,7 +91,10 @@ class ChangeStudy(Procedure):
             self._doubts.append(wording.ref_does_not_work(ref, plain, is_replayed=is_replayed))
             return
         yield from self._rule_out_losses([plain], [plain])
-        if self._harm or not any(each.succeeded for each in plain.after):
+        if self._harm:
+            return
+        if not any(each.succeeded for each in plain.after):
+            self._doubts.append("The working tree never passed with no fault, so no fault was tried.")
             return
         yield from survey.try_profiles()
         self._doubts += self._doubts_of_profiles()
@@ -115,7 +118,7 @@ class ChangeStudy(Procedure):
         seen = set()
         for condition, measure, size in losses:
             kind = condition.request.profile, measure
-            if condition.is_beyond_the_recording:
+            if self._context.campaign.is_sealed and condition.is_beyond_a_recording:
                 if any(each.succeeded for each in condition.before):
                     self._doubts.append(wording.leaves_the_recording(self._change.ref, condition))
             elif self._may_be_another_call(condition, [it.before for it in self._alike(condition)]):

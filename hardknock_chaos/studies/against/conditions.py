@@ -89,10 +89,10 @@ class Condition:
         return any(result_of(each) in ("success", "failure") for each in self.after)
 
     @property
-    def is_beyond_the_recording(self) -> bool:
-        """Whether the working tree went where a recording cannot follow, so that more trials are no use."""
+    def is_beyond_a_recording(self) -> bool:
+        """Whether the working tree went where a strict replay cannot follow, however often it is tried."""
         causes = {each.cause for each in self.after}
-        return self.is_replay and bool(causes) and causes <= {"needs_live_model", "half_done", "strayed"}
+        return bool(causes) and causes <= {"needs_live_model", "half_done", "strayed"}
 
     @property
     def example(self) -> Trial:

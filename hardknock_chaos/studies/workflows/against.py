@@ -48,6 +48,12 @@ class AgainstWorkflow(Workflow):
         return min(trials, self.campaign.limits.trials) + self._plan.mutants
 
     @property
+    def expected(self) -> int:
+        studies = self._studies.values()
+        trials = sum(len(each.trials) + (0 if each.has_answer else _TRIALS_OF_A_GAIN) for each in studies)
+        return min(max(self.planned, trials + self._plan.mutants), self.most_trials)
+
+    @property
     def most_trials(self) -> int:
         return self.campaign.limits.trials + self._plan.mutants
 
