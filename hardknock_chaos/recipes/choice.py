@@ -23,6 +23,8 @@ _ONLY_ADVICE = "change_the_agent"
 
 def with_recipes(result: RunResult) -> RunResult:
     """The result with its findings, and with a recipe for each reflex that has one."""
+    if result.kind == "against":  # Its failures are mostly those of the commit, which is being replaced.
+        return result
     by_id = {trial.id: trial for trial in result.trials}
     reflexes = []
     for reflex in result.reflexes:
