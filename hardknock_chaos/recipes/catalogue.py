@@ -30,7 +30,7 @@ class BackOff(_Data):
     """The share of each wait that its jitter is sure to leave."""
 
 
-class Condition(_Data):
+class CallFilter(_Data):
     """The calls that a recipe is for. A key that is left out fits any."""
 
     call: str = "*"
@@ -59,7 +59,7 @@ class Template(_Data):
 
     name: str
     remedies: list[Remedy]
-    when: Condition = Condition()
+    when: CallFilter = CallFilter()
     where: str
     """Where the lines go, as in "after you make the client"."""
     change: str

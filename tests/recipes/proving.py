@@ -78,7 +78,19 @@ def _prove_case(client, campaign, case, folder):
         each.succeeded and each.faults_fired and each.crash != "programming_error" for each in trials
     ):
         raise NotProvedError(f"with the recipe: {_endings(result)}\n{recipe.change}")
-    return f"{failed.cause}, and then {_endings(result)}"
+    if case.get("spares_a_spent_quota"):
+        _check_a_spent_quota(campaign, failed.struck.service, folder)
+    return f"{failed.cause}, and then {trials[0].verdict}: {trials[0].reason}"
+
+
+def _check_a_spent_quota(campaign, service, folder):
+    fault = {"kind": "rate_limit", "service": service, "permanent": True, "at": 1}
+    (folder / "campaign.yaml").write_text(
+        yaml.safe_dump(campaign | {"profiles": {"quota": {"faults": [fault]}}})
+    )
+    result, trials = _run(folder)
+    if (attempts := [each.max_attempts for each in trials]) != [1]:
+        raise NotProvedError(f"a spent quota was tried {attempts} times: {_endings(result)}")
 
 
 def _run(folder):

@@ -10,7 +10,10 @@ def introduction(recipe: Recipe) -> str:
     """What goes before the lines."""
     client = known_clients().get(recipe.client)
     title = client.title if client else recipe.client
-    said = [f"Advice for {title}, not yet verified on your agent: put this {recipe.where.rstrip('.')}.", recipe.why]
+    said = [
+        f"Advice for {title}, not yet verified on your agent: put this {recipe.where.rstrip('.')}.",
+        recipe.why,
+    ]
     if recipe.version not in (None, recipe.tested_with):
         said.append(f"It was tested with {recipe.tested_with}, and your agent has {recipe.version}.")
     return " ".join(filter(None, said))

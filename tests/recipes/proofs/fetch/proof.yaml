@@ -8,10 +8,12 @@ campaign:
 
 cases:
   - recipe: retry-model
+    spares_a_spent_quota: true
     place: model
     campaign: {agent: {command: node agent.mjs askTheModel}}
     profile: {faults: [{kind: http_error, status: 503, duration: 40s, service: llm, at: 1}]}
   - recipe: retry
+    spares_a_spent_quota: true
     place: top
     profile: {faults: [{kind: http_error, status: 503, duration: 40s, service: shop, at: 1}]}
   - recipe: timeout

@@ -7,6 +7,7 @@ campaign:
 
 cases:
   - recipe: retry
+    spares_a_spent_quota: true
     place: client
     profile: {faults: [{kind: http_error, status: 503, duration: 40s, at: 1}]}
   - recipe: timeout
