@@ -32,7 +32,8 @@ def with_recipes(result: RunResult) -> RunResult:
         remedy = _remedy_of_reflex(reflex, failed[0]) if failed else None
         recipe = recipe_for(remedy, failed, result.trials, [reflex]) if remedy else reflex.recipe
         reflexes.append(reflex.model_copy(update={"recipe": recipe}))
-    findings = [each for problem in problems(result) for each in _findings(problem, result.trials)]
+    provoked = (problem for problem in problems(result) if problem.has_fault)
+    findings = [each for problem in provoked for each in _findings(problem, result.trials)]
     return result.model_copy(update={"findings": findings, "reflexes": reflexes})
 
 

@@ -36,8 +36,10 @@ def to_junit(result: RunResult, summary: blocks.Summary) -> str:
         "run": [],
         "results": [],
     }
+    why = (block for each in summary.sections if each.id == "why" for block in each.blocks)
+    changes = [str(block) for block in why if isinstance(block, blocks.ItemList)]
     for section in summary.sections:
-        suites[section.id if section.decides else "results"] += _cases(section)
+        suites[section.id if section.decides else "results"] += _cases(section, changes)
     is_red = any(case.mark in ("failure", "error") for cases in suites.values() for case in cases)
     suites["run"].append(_soundness(result, summary, is_red))
     root = ElementTree.Element("testsuites", name=_text(result.campaign))
@@ -61,24 +63,19 @@ def to_junit(result: RunResult, summary: blocks.Summary) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
-def _cases(section: blocks.Section) -> Iterator[_Case]:
+def _cases(section: blocks.Section, changes: Sequence[str]) -> Iterator[_Case]:
     """Only a section that decides the exit code can be red. Elsewhere a failure is a result."""
-    context = [
-        str(block) for block in section.blocks if isinstance(block, blocks.Paragraph | blocks.ItemList)
-    ]
     for block in section.blocks:
         if isinstance(block, blocks.Statements):
             for each in (each for each in block.items if each.case):
+                why, tasks = [each.why] if each.why else [], list(_task_lines(each))
                 if section.decides:
                     mark = _DECISIVE_MARKS.get(tone_of(each.outcome))
-                    text = ". ".join(
-                        [f"{each.outcome}: {each.text}", *(context if mark == "failure" else ())]
-                    )
+                    parts = [f"{each.outcome}: {each.text}", *why, *(changes if mark == "failure" else ())]
+                    yield _Case(each.case, ". ".join(parts), mark, each.trial, tasks)
                 else:
-                    mark, text = "skipped" if each.outcome == "unknown" else None, each.text
-                yield _Case(
-                    each.case, text, mark, each.trial, [*filter(None, [each.why]), *_task_lines(each)]
-                )
+                    mark = "skipped" if each.outcome == "unknown" else None
+                    yield _Case(each.case, each.text, mark, each.trial, [*why, *tasks])
         elif isinstance(block, blocks.Table):
             for row in (row for row in block.rows if row.case):
                 yield _Case(row.case, f"{block.header[1].lower()} {row.cells[1]}", trial=row.trial)
@@ -93,14 +90,13 @@ def _task_lines(statement: blocks.Statement) -> Iterator[str]:
 def _soundness(result: RunResult, summary: blocks.Summary, is_red: bool) -> _Case:
     """The case for the run itself. Its output has the answer, and all that is no test case of its own."""
     name = "the run gives a sound answer"
-    said: list[object] = [summary.status, summary.answer.headline, *summary.answer.support, *summary.caveats]
+    answer = summary.answer
+    said: list[object] = [summary.status, answer.decision, answer.headline, *answer.support, *summary.caveats]
     for block in (block for section in summary.sections for block in section.blocks):
         if isinstance(block, blocks.TestedFix):
             said.append(f"{block.standing}: {block.title}. {block.reason}")
         elif isinstance(block, blocks.ProblemList):
-            for problem in block.items:
-                said.append(f"{problem.title}. {problem.cause}{problem.fix and f' Fix: {problem.fix}'}")
-                said += (line for each in problem.changes for line in each.as_lines())
+            said += (f"{it.number}. {it.title}, in {it.count}. {it.cause}" for it in block.items)
         elif isinstance(block, blocks.CodeChange):
             said += block.as_lines()
         elif isinstance(block, blocks.Lines):

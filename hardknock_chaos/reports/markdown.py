@@ -9,7 +9,8 @@ from itertools import groupby
 from typing import TypeVar
 
 from hardknock_chaos.reports.model import blocks
-from hardknock_chaos.reports.wording.phrases import gravity, replay_command, show_command
+from hardknock_chaos.reports.model.prose import Prose, spans_of
+from hardknock_chaos.reports.wording.phrases import gravity, replay_command
 from hardknock_chaos.reports.wording.text import one_line
 
 T = TypeVar("T")
@@ -25,18 +26,23 @@ _MARKUP = re.compile(
 
 
 def to_markdown(summary: blocks.Summary) -> str:
-    caveats = _worst_first(
-        [each for each in summary.caveats if not each.is_detail], lambda it: not it.unsound
-    )
-    notes = _folded("Notes", _bullets(_paragraph(each) for each in summary.caveats if each.is_detail))
-    head = [
+    answer, caveats = summary.answer, [each for each in summary.caveats if not each.is_detail]
+    first_screen = [
         f"# {_escaped(summary.campaign)}",
         f"**{summary.status}**" if summary.status else "",
-        f"**{_escaped(summary.answer.headline)}**",
-        _bullets(map(_paragraph, caveats)),
-        _bullets(map(_paragraph, summary.answer.support)),
+        f"**{_escaped(answer.decision)}** {_escaped(answer.headline)}",
+        _bullets(_paragraph(each) for each in caveats if each.unsound),
+        _bullets(_paragraph(each) for each in answer.support if not each.is_detail),
+        *(part for each in summary.ranked("answer") for part in _unfolded(each)),
     ]
-    body = _within_bounds([*head, *(part for each in summary.sections for part in _section(each)), notes])
+    notes = _bullets(_paragraph(each) for each in caveats if not each.unsound)
+    details = [each for each in (*answer.support, *summary.caveats) if each.is_detail]
+    rest = [
+        notes and f"## Notes\n\n{notes}",
+        *_evidence(summary),
+        _folded("Details", _bullets(map(_paragraph, details))),
+    ]
+    body = _within_bounds([*first_screen, *rest])
     foot = [_bullets(map(_escaped, summary.scope)), _escaped(summary.facts), *map(_paragraph, summary.footer)]
     return _joined([*body, *foot]) + "\n"
 
@@ -52,31 +58,37 @@ def _within_bounds(parts: Sequence[str]) -> list[str]:
     return kept
 
 
-def _section(section: blocks.Section) -> list[str]:
+def _unfolded(section: blocks.Section) -> list[str]:
     """The section in parts, each of which is kept or left out whole."""
-    parts = list(_blocks(section))
-    if section.rank == "answer":
-        return [f"## {_escaped(section.heading)}", *parts]
-    # Backslashes escape nothing inside a tag, so a task's name goes below it.
-    return [_folded(section.title, _joined([section.task and f"### {_escaped(section.task)}", *parts]))]
+    return [f"## {_escaped(section.heading)}", *_blocks(section)]
+
+
+def _evidence(summary: blocks.Summary) -> Iterator[str]:
+    """Folded, but for the first section if that has no table, which would be too wide for a phone."""
+    for at, section in enumerate(summary.ranked("evidence", "appendix")):
+        has_table = any(isinstance(each, blocks.Table) for each in section.blocks)
+        if at == 0 and section.rank == "evidence" and not has_table:
+            yield from _unfolded(section)
+        else:
+            # Backslashes escape nothing inside a tag, so a task's name goes below it.
+            task = section.task and f"### {_escaped(section.task)}"
+            yield _folded(section.title, _joined([task, *_blocks(section)]))
 
 
 def _blocks(section: blocks.Section) -> Iterator[str]:
     for is_prose, run in groupby(section.blocks, lambda block: isinstance(block, blocks.Paragraph)):
-        parts = (part for block in run for part in _block(block, section))
-        yield from [_bullets(parts)] if is_prose else parts
+        parts = [part for block in run for part in _block(block)]
+        yield from [_bullets(parts)] if is_prose and parts[1:] else parts
 
 
-def _block(block: blocks.Block, section: blocks.Section) -> Iterator[str]:
+def _block(block: blocks.Block) -> Iterator[str]:
     match block:
         case blocks.Paragraph():
             yield _paragraph(block)
         case blocks.ItemList():
             yield f"**{block.label}:**\n\n{_bullets(map(_escaped, block.items))}"
         case blocks.Statements():
-            outcomes, trials = _statements(block)
-            yield outcomes
-            yield trials if section.decides else _folded("What went wrong", trials)
+            yield _bullets(map(_statement, _worst_first(block.items, lambda each: gravity(each.outcome))))
         case blocks.Table():
             rows = _worst_first(block.rows, lambda row: gravity(row.outcome))
             yield _table(block.header, [list(map(_escaped, row.cells)) for row in rows])
@@ -91,7 +103,7 @@ def _block(block: blocks.Block, section: blocks.Section) -> Iterator[str]:
             lines += [f"`{block.command}`"] if block.command else []
             yield f"**{block.standing.capitalize()}:** {_escaped(block.title)}\n\n{_bullets(lines)}"
         case blocks.ProblemList():
-            yield from (_problem(number, each) for number, each in enumerate(block.items, 1))
+            yield from map(_problem, block.items)
         case blocks.Lines():
             yield _bullets(
                 f"**{each.label}:** {_escaped(each.text)}"
@@ -100,12 +112,9 @@ def _block(block: blocks.Block, section: blocks.Section) -> Iterator[str]:
             )
 
 
-def _problem(number: int, problem: blocks.ProblemEntry) -> str:
-    facts = [("Cause", problem.cause), ("Fix", problem.fix), *(("Verified", it) for it in problem.verified)]
-    lines = [f"{label}: {_escaped(text)}" for label, text in facts if text]
-    replay = f"Replay: `{replay_command(problem.trial)}`"
-    title = f"**{number}\\. {_escaped(problem.title)}**"
-    return _joined([title, _bullets([*lines, replay]), *map(_change, problem.changes)])
+def _problem(problem: blocks.ProblemEntry) -> str:
+    title = f"**{problem.number}\\. {_escaped(problem.title)}**, in {problem.count}"
+    return "<br>".join([title, _escaped(problem.cause), _code(replay_command(problem.trial))])
 
 
 def _change(change: blocks.CodeChange) -> str:
@@ -124,23 +133,16 @@ def _backticks_around(text: str, least: int) -> str:
 
 
 def _paragraph(paragraph: blocks.Paragraph) -> str:
-    return (f"**{paragraph.label}:** " if paragraph.label else "") + _escaped(paragraph.text)
+    return (f"**{_escaped(paragraph.label)}:** " if paragraph.label else "") + _escaped(paragraph.text)
 
 
-def _statements(block: blocks.Statements) -> tuple[str, str]:
-    """A table of the outcomes, and one of the trials that show them."""
-    header = [block.about, "Agent"] if block.items[0].agent else [block.about]
-    rows, trials = [], []
-    for each in _worst_first(block.items, lambda each: gravity(each.outcome)):
-        names = [_escaped(name) for name in (each.subject, each.agent)[: len(header)]]
-        if each.heading:
-            rows.append(["", *names, _escaped(each.heading)])
-        rows.append([f"**{each.outcome}**", *names, "<br>".join([_escaped(each.text), *_task_lines(each)])])
-        if each.trial:
-            commands = (f"`{command(each.trial)}`" for command in (show_command, replay_command))
-            trials.append([*names, _escaped(each.why), *commands])
-    outcomes = _table(["Outcome", *header, "Evidence"], rows)
-    return outcomes, _table([*header, "What happened", "Timeline", "Run again"], trials)
+def _statement(statement: blocks.Statement) -> str:
+    names = ", ".join(map(_escaped, filter(None, [statement.subject, statement.agent])))
+    lines = [f"**{statement.outcome.capitalize()}:** {names}"]
+    lines += map(_escaped, filter(None, [statement.heading, statement.text, statement.why]))
+    if statement.trial and not statement.is_explained:
+        lines.append(_code(replay_command(statement.trial)))
+    return "<br>".join([*lines, *_task_lines(statement)])
 
 
 def _task_lines(statement: blocks.Statement) -> Iterator[str]:
@@ -157,7 +159,19 @@ def _worst_first(items: Sequence[T], rank: Callable[[T], int]) -> Sequence[T]:
 def _escaped(text: str) -> str:
     line = one_line(text).strip()
     if len(line) > _KEPT_START + _KEPT_END:
-        line = f"{line[:_KEPT_START]} ... {line[-_KEPT_END:]}"
+        return _plain(f"{line[:_KEPT_START]} ... {line[-_KEPT_END:]}")
+    # A bar would end a table's cell, even inside code.
+    return (
+        "".join(
+            _code(span.text) if span.is_code and "|" not in span.text else _plain(one_line(span.text))
+            for span in spans_of(text)
+        ).strip()
+        if isinstance(text, Prose)
+        else _plain(line)
+    )
+
+
+def _plain(line: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", line)
 
 

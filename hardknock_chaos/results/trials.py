@@ -61,6 +61,14 @@ class StruckCall(Record):
     client: Client | None = None
 
 
+class FailedCheck(Record):
+    """A check that rejected a trial's work."""
+
+    name: str
+    message: str = ""
+    """The last line that it printed, or the first difference that `like_control` found."""
+
+
 @cache
 def _shared(names: frozenset[str]) -> set[str]:
     return set(names)
@@ -111,6 +119,9 @@ class Trial(Record):
     """A short stable code for why it is not a success. Programs read this, and never the reason."""
     last_words: str | None = None
     """The agent's error or, if it exited 0, what a check that did not accept its work found."""
+    failed_check: FailedCheck | None = None
+    """In a failed trial, the first check that rejected work which the agent had offered as done, or left
+    at an expected stop. None also in a trial that was stored before checks were named."""
     agent_started: bool = True
     """False if it ended before the agent began, so that its verdict cannot be the agent's doing."""
     findings: list[str] = []

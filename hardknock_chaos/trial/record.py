@@ -88,6 +88,7 @@ def record(
         reason=redact(reason),
         cause=cause,
         last_words=redact(last_words.of_trial(case)),
+        failed_check=last_words.failed_check(case, cause) if verdict == "fail" else None,
         agent_started=recorder.agent_started,
         findings=list(explanations),
         explanations=redact(explanations),

@@ -1,6 +1,7 @@
 """What a check or the agent said last, which is usually why it ended as it did."""
 
 from hardknock_chaos.history import Checked, Printed
+from hardknock_chaos.results import FailedCheck
 from hardknock_chaos.verdicts.case import Case
 from hardknock_chaos.verdicts.crashes import crash_in
 
@@ -15,6 +16,17 @@ def of_trial(case: Case) -> str | None:
         each for outcome in ("rejected", "undecided") for each in case.checks if each.outcome == outcome
     ]
     return next((check.difference or of_check(check) or None for check in objections), None)
+
+
+def failed_check(case: Case, cause: str | None) -> FailedCheck | None:
+    """After an exit with an error, unfinished work is no news: only a check that decided is named."""
+    is_done = case.exit_code == 0
+    if not is_done and cause != "check_rejected":
+        return None
+    rejected = (each for each in case.checks if each.outcome == "rejected" and (is_done or each.always))
+    if (check := next(rejected, None)) is None:
+        return None
+    return FailedCheck(name=shortened(check.name, _WIDTH), message=check.difference or of_check(check))
 
 
 def of_check(check: Checked) -> str:

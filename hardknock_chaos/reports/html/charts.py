@@ -49,6 +49,6 @@ def side_by_side(result: RunResult) -> dict[str, dict[str, tuple[str, str, str]]
         calls, cost = spending.over_the_controls(hardest) if hardest else ("", "")
         spent = (cost and f"{cost} the cost") or (calls and f"{calls} the calls")
         times = filter(None, (recovery and f"recovers in {recovery}", took, spent))
-        cell = wording.outcome(envelope), limit(envelope), ", ".join(times)
+        cell = wording.shown_outcome(envelope), limit(envelope), ", ".join(times)
         rows.setdefault(name, {})[envelope.agent] = cell
     return rows

@@ -14,7 +14,8 @@ from markupsafe import Markup
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.reports.html import charts, details, trend, trials
 from hardknock_chaos.reports.model.blocks import Summary
-from hardknock_chaos.reports.wording.envelopes import fixed_text, tally
+from hardknock_chaos.reports.model.prose import Prose
+from hardknock_chaos.reports.wording.envelopes import fixed_text, level_outcome, tally
 from hardknock_chaos.reports.wording.headlines import headline, standard
 from hardknock_chaos.reports.wording.phrases import replay_command, tone_of
 from hardknock_chaos.reports.wording.text import one_line, safe_lines
@@ -66,13 +67,22 @@ def _templates() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: one_line(value) if type(value) is str else value,
+        finalize=_as_text,
     )
     environment.filters.update(lines=safe_lines, tone=tone_of, started=trend.started)
-    environment.filters.update(headline=headline, fixed_text=fixed_text, tally=tally)
+    environment.filters.update(
+        headline=headline, fixed_text=fixed_text, tally=tally, level_outcome=level_outcome
+    )
     environment.filters.update(caption=charts.caption, level_names=charts.level_names)
     environment.filters.update(replay_command=replay_command)
     return environment
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, Prose):
+        tags = {True: Markup("<code>{}</code>"), False: Markup("{}")}
+        return Markup().join(tags[span.is_code].format(one_line(span.text)) for span in value.spans)
+    return one_line(value) if type(value) is str else value
 
 
 def _asset(name: str) -> Markup:

@@ -30,37 +30,55 @@ _OUTCOMES = {
     "no_worse": "no worse",
 }
 _HEADLINES = {
-    "contradicted": ("broke", "HARMFUL: the working tree does worse than {}"),
-    "undecided": ("unknown", "UNDECIDED: the working tree could not be shown to be no worse than {}"),
-    "supported": ("held", "SUPPORTED: the working tree is better than {}"),
-    "no_worse": ("held", "NO WORSE: no harm and no gain was shown against {}"),
+    "contradicted": ("broke", "Do not ship the change.", "HARMFUL: the working tree does worse than {}"),
+    "undecided": (
+        "unknown",
+        "Cannot tell whether to ship the change.",
+        "UNDECIDED: the working tree could not be shown to be no worse than {}",
+    ),
+    "supported": ("held", "The change helps.", "SUPPORTED: the working tree is better than {}"),
+    "no_worse": (
+        "held",
+        "Nothing here blocks the change.",
+        "NO WORSE: no harm and no gain was shown against {}",
+    ),
 }
 """The first that applies to any agent and task leads."""
 
 
-def verdict(result: RunResult) -> tuple[str, str] | None:
-    """The outcome and the headline. None for any other run."""
+def verdict(result: RunResult) -> tuple[str, str, str] | None:
+    """The outcome, the decision and the headline. None for any other run."""
     found = {each.status: (each, against) for each, against in _compared(result)}
-    for status, (outcome, headline) in _HEADLINES.items():
+    for status, (outcome, decision, headline) in _HEADLINES.items():
         if status in found:
             candidate, against = found[status]
             commit = "" if against.commit.startswith(against.ref) else f" ({against.commit[:SHORT_HASH]})"
-            return outcome, f"{headline.format(against.ref + commit)}{on_a_recording(candidate.basis)}."
+            return (
+                outcome,
+                decision,
+                f"{headline.format(against.ref + commit)}{on_a_recording(candidate.basis)}.",
+            )
     return None
 
 
 def sections(result: RunResult) -> Iterator[Section]:
     compared = sorted(_compared(result), key=lambda each: gravity(_OUTCOMES[each[0].status]))
     items = [_statement(result, each) for each, _ in compared]
-    yield Section("against", "Answer", "answer", [Statements("Change", items)] if items else [], decides=True)
+    yield Section(
+        "against",
+        "What the change does",
+        "answer",
+        [Statements("Change", items)] if items else [],
+        decides=True,
+    )
     for candidate, against in compared:
         name = who(result, candidate) if compared[1:] else ""
         changed, alike = _envelopes(result, candidate)
         sides = against.ref, "Working tree"
         parts: list[tuple[str, Rank, Sequence[Block]]] = [
-            ("What changed", "answer", _shifts(against)),
-            ("Envelopes that moved", "answer", _table(("Profile", *sides), changed)),
-            ("Cost and delay", "answer", [Paragraph(text, label) for label, text in _spend(candidate)]),
+            ("What changed", "evidence", _shifts(against)),
+            ("Envelopes that moved", "evidence", _table(("Profile", *sides), changed)),
+            ("Cost and delay", "evidence", [Paragraph(text, label) for label, text in _spend(candidate)]),
             ("Envelopes that did not move", "appendix", _table(("Profile", *sides), alike)),
             (
                 "Fresh trials",
@@ -99,7 +117,7 @@ def _shifts(against: Against) -> list[Block]:
     ):
         where = a_few_of([each.where for each in own if each.where] or ["-"])
         rows.append(TableRow((profile or "no fault", where, before, after), direction, own[0].trial))
-    note = f"The two sides differed in {counted(len(against.shifts), 'condition')} when first tried."
+    note = f"The two sides differed in {counted(len(against.shifts), 'scenario')} when first tried."
     table = Table(("Profile", "Where", against.ref, "Working tree"), rows)
     return [Paragraph(f"{note} Only those that the answer names were confirmed."), table] if rows else []
 

@@ -1,85 +1,140 @@
-"""A report's headline, and the few lines that support it."""
+"""The decision that a report opens with, the finding that leads to it, and the few lines that support it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
+from hardknock_chaos.analysis.problems import usual_failures
 from hardknock_chaos.common.grouping import grouped
-from hardknock_chaos.common.units import counted
+from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.errors import ExitCode
-from hardknock_chaos.reports.model import against, scan
+from hardknock_chaos.reports.model import against, ranking, scan
 from hardknock_chaos.reports.model.blocks import Answer, Paragraph
-from hardknock_chaos.reports.wording import envelopes, task_sets
-from hardknock_chaos.reports.wording.gate import gate_verdict
+from hardknock_chaos.reports.wording import envelopes, gate, task_sets
 from hardknock_chaos.reports.wording.phrases import gravity
 from hardknock_chaos.reports.wording.requirements import share_of
 from hardknock_chaos.reports.wording.trials import who
 from hardknock_chaos.results import RunResult
 from hardknock_chaos.results.base import ON_A_RECORDING, RECORDED
 
+NO_SOUND_ANSWER = "No sound answer"
+_SHIPPING = {
+    "broke": "Do not ship.",
+    "unknown": "Cannot tell whether to ship.",
+    "held": "Nothing here blocks shipping.",
+}
+_MEASURED = "Measured only: nothing was required."
 _RECORD = {"broke": "broke under", "unknown": "is undecided under", "held": "held under"}
 
 
 def answer_of(result: RunResult) -> Answer:
     """A failure goes before a doubt, and a doubt before a pass. Whichever comes second is said next."""
-    if scan.leads_with_problems(result):
-        return _of_a_scan(result)
-    outcome, headline = _decision(result) or ("mapped", _map(result))
-    bases = {each.basis for each in result.envelopes} | {each.basis for each in result.requirements}
-    if not result.gate and bases.intersection(RECORDED):
-        headline = f"{headline.removesuffix('.')}, {ON_A_RECORDING}."  # The gate's own headline says so.
-    support = []
-    if (doubt := _why_unsound(result, outcome)) and outcome == "broke":
-        support.append(Paragraph(doubt))
-    elif doubt:
-        if outcome != "mapped":
-            support.append(Paragraph(headline))
-        outcome, headline = "unknown", doubt
-    support += _records(result)
+    found = _release(result) or _scan(result) or _measurement(result)
+    answer = _with_doubt(result, found)
+    support = [*answer.support, *_records(result)]
     if result.exit_code is not None:
-        why = ": nothing was required, so failures are results" if outcome == "mapped" else ""
+        is_a_result = result.exit_code == ExitCode.OK and found.decision == _MEASURED
+        why = ": nothing was required, so failures are results" if is_a_result else ""
         support.append(Paragraph(f"Exit code {result.exit_code}{why}.", is_detail=True))
-    return Answer(outcome, " ".join([headline, *task_sets.of_run(result)]), support)
+    return replace(answer, headline=" ".join([answer.headline, *task_sets.of_run(result)]), support=support)
 
 
-def _of_a_scan(result: RunResult) -> Answer:
-    outcome, headline, doubt = scan.verdict(result)
-    if outcome == "held":
-        headline = f"{headline.removesuffix('.')}, {ON_A_RECORDING}."
-    unsound = _why_unsound(result, outcome)
-    if unsound and outcome == "held":
-        outcome, headline, doubt = "unknown", unsound, " ".join(filter(None, [headline, doubt]))
-    elif unsound and (outcome == "broke" or result.exit_code != ExitCode.NO_SOUND_ANSWER):
-        doubt = " ".join(filter(None, [unsound, doubt]))
-    support = [Paragraph(doubt)] if doubt else []
-    if result.exit_code is not None:
-        why = ": nothing was required, so problems are results" if result.exit_code == ExitCode.OK else ""
-        support.append(Paragraph(f"Exit code {result.exit_code}{why}.", is_detail=True))
-    return Answer(outcome, headline, support)
-
-
-def _decision(result: RunResult) -> tuple[str, str] | None:
+def _release(result: RunResult) -> Answer | None:
     """What `--against`, the gate or the requirements found. None if the run had none of them."""
     if verdict := against.verdict(result):
-        return verdict
+        outcome, decision, headline = verdict
+        return Answer(outcome, decision, headline)
+    support: list[str] = []
     if result.gate:
-        return gate_verdict(result.gate, result.requirements)
-    for word, outcome in (("missed", "broke"), ("undecided", "unknown"), ("met", "held")):
-        if share := share_of(result.requirements, word):
-            return outcome, share
-    return None
+        outcome, headline = gate.gate_verdict(result.gate, result.requirements)
+        support += (
+            [gate.could_have_missed(result.gate)] if outcome == "held" else gate.common_cause(result.gate)
+        )
+    elif result.requirements:
+        words = {"missed": "broke", "undecided": "unknown", "met": "held"}
+        word = next(word for word in words if share_of(result.requirements, word))
+        outcome, headline = words[word], _on_its_basis(result, share_of(result.requirements, word) or "")
+        support += _fails_with_no_fault(result, "{} fails even with no fault.")
+    else:
+        return None
+    decision = _SHIPPING[outcome]
+    if outcome == "broke" and (agents := _to_hold_back(result)):
+        decision = f"Do not ship {a_few_of(agents)}."
+    if outcome == "held" and (broken := _broken_profiles(result)):
+        outcome = "mapped"
+        support.insert(0, f"But it broke beyond what is required, under {a_few_of(broken)}.")
+    elif outcome == "held" and result.gate and any(map(gate.is_worrying, result.gate.conditions)):
+        outcome = "mapped"
+    if rivals := ranking.answer(result):
+        support.insert(0, " ".join([rivals.decision, rivals.headline, *map(str, rivals.support)]))
+    return Answer(outcome, decision, headline, [Paragraph(each) for each in support])
 
 
-def _why_unsound(result: RunResult, outcome: str) -> str | None:
-    if result.exit_code == ExitCode.HARNESS:
-        return "No sound answer: the harness had trouble."
-    if result.exit_code is None or result.status == "interrupted":
-        return "No sound answer: the run has not finished."
-    if outcome == "broke":  # A failure that was shown stands, whatever else was left undecided.
+def _to_hold_back(result: RunResult) -> list[str]:
+    """The agents that failed, unless all did."""
+    screened = result.gate.conditions if result.gate else []
+    outcomes: list[tuple[str, str]] = [(each.condition.agent, each.outcome) for each in screened]
+    outcomes += [(each.agent, each.outcome) for each in result.requirements]
+    failed = dict.fromkeys(agent for agent, outcome in outcomes if outcome in ("regressed", "missed"))
+    is_sure = not any(outcome in ("unknown", "undecided") for _, outcome in outcomes)
+    return list(failed) if is_sure and len(failed) < len(dict(outcomes)) else []
+
+
+def _broken_profiles(result: RunResult) -> list[str]:
+    broken = [each.profile for each in result.envelopes if envelopes.outcome(each) == "broke"]
+    return list(dict.fromkeys([*broken, *(each.profile for each in result.interactions)]))
+
+
+def _scan(result: RunResult) -> Answer | None:
+    if not scan.is_scan(result):
         return None
-    if outcome == "unknown" and result.kind == "against":  # Its own headline says so.
-        return None
+    outcome, headline, doubt = scan.verdict(result)
+    decision = {"broke": "The agent needs fixing.", "held": _MEASURED}.get(outcome, _SHIPPING["unknown"])
+    headline = f"{headline.removesuffix('.')}, {ON_A_RECORDING}." if outcome == "held" else headline
+    return Answer(outcome, decision, headline, [Paragraph(doubt)] if doubt else [])
+
+
+def _measurement(result: RunResult) -> Answer:
+    found = _on_its_basis(result, _map(result))
+    if rivals := ranking.answer(result):
+        measured = Paragraph(f"{_MEASURED} {found}" if result.envelopes else _MEASURED)
+        return replace(rivals, support=[*rivals.support, measured])
+    return Answer("mapped", _MEASURED, found)
+
+
+def _on_its_basis(result: RunResult, headline: str) -> str:
+    bases = {each.basis for each in result.envelopes} | {each.basis for each in result.requirements}
+    return f"{headline.removesuffix('.')}, {ON_A_RECORDING}." if bases.intersection(RECORDED) else headline
+
+
+def _with_doubt(result: RunResult, answer: Answer) -> Answer:
+    """A failure that was shown stands, whatever else was left undecided. Nothing else does."""
     is_sound = result.exit_code == ExitCode.OK and not any(each.unsound for each in result.caveats)
-    return None if is_sound else "No sound answer."
+    if result.exit_code == ExitCode.HARNESS:
+        doubt = f"{NO_SOUND_ANSWER}: the harness had trouble."
+    elif result.exit_code is None or result.status == "interrupted":
+        doubt = f"{NO_SOUND_ANSWER}: the run has not finished."
+    elif answer.outcome == "broke" or is_sound:
+        return answer
+    elif answer.outcome == "unknown" and (result.kind == "against" or scan.is_scan(result)):
+        return answer  # Its own headline says so.
+    else:
+        template = f"{NO_SOUND_ANSWER}: {{}} fails even with no fault."
+        doubt = next(_fails_with_no_fault(result, template), f"{NO_SOUND_ANSWER}.")
+    if answer.outcome == "broke":
+        return replace(answer, support=[Paragraph(doubt), *answer.support])
+    was_asked = result.gate or result.requirements or result.kind != "run" or scan.is_scan(result)
+    support = [Paragraph(answer.headline), *answer.support] if was_asked else []
+    is_release = result.kind in ("run", "gate", "scan", "against")
+    return Answer("unknown", _SHIPPING["unknown"] if is_release else "Cannot tell.", doubt, support)
+
+
+def _fails_with_no_fault(result: RunResult, template: str) -> Iterator[str]:
+    if agents := list(dict.fromkeys(each.agent for each in usual_failures(result))):
+        is_alone = len({each.agent for each in result.trials}) == 1
+        said = template.format("the agent" if is_alone else " and ".join(agents))
+        said = said.replace(" fails ", " fail ") if agents[1:] else said
+        yield said[0].upper() + said[1:] if is_alone else said
 
 
 def _map(result: RunResult) -> str:

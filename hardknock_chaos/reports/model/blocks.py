@@ -1,13 +1,15 @@
-"""The blocks that a summary is made of. All their text is plain, and each renderer escapes it."""
+"""The blocks that a summary is made of. Their text is plain, or `Prose`, and each renderer escapes it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from hardknock_chaos.common.units import counted
 from hardknock_chaos.results import Envelope
 
 Rank = Literal["answer", "evidence", "appendix"]
-"""How prominent a section is. Markdown folds all but the answer, and the brief terminal omits appendices."""
+"""How prominent a section is. Those of the answer make the first screen: what got worse, why, and what next.
+The brief terminal summary omits appendices."""
 _FIRST_TASKS = 3
 
 
@@ -64,6 +66,8 @@ class Statement:
     """Its name as a test case, which is the same from run to run so that CI can follow it."""
     tasks: Sequence[TaskLine] = ()
     """Of a task set, the tasks to list beneath it."""
+    is_explained: bool = False
+    """A problem on the same screen has the command that runs such a trial again."""
 
     @property
     def first_tasks(self) -> Sequence[TaskLine]:
@@ -117,8 +121,6 @@ class CodeChange:
     text: str
     code: str
     language: str
-    is_detail: bool = False
-    """The brief terminal summary leaves it out."""
 
     def as_lines(self) -> list[str]:
         return [f"{self.label}: {self.text}", *self.code.splitlines()]
@@ -143,19 +145,22 @@ class TestedFix:
 
 @dataclass(frozen=True)
 class ProblemEntry:
-    """One thing to mend in the agent, with a trial that shows it."""
+    """Trials that failed alike, with the one that shows it best."""
 
+    number: int
+    """The fixes refer to it by this."""
     title: str
     """The harm, and the call."""
     cause: str
-    fix: str
-    """General advice. It is empty if `changes` leave nothing to say."""
-    changes: Sequence[CodeChange]
-    verified: Sequence[str]
-    """The fixes that pairs of trials have supported."""
+    """The fault, what the agent did, and the check that failed with its message."""
     trial: str
+    trials: Sequence[str]
     is_grave: bool
     """The brief terminal summary never leaves it out."""
+
+    @property
+    def count(self) -> str:
+        return counted(len(self.trials), "trial")
 
 
 @dataclass(frozen=True)
@@ -163,7 +168,6 @@ class ProblemList:
     """Problems, the worst first."""
 
     items: Sequence[ProblemEntry]
-    run: str
 
 
 @dataclass(frozen=True)
@@ -211,14 +215,17 @@ class Answer:
     """The first thing that a report says."""
 
     outcome: str
-    """`held`, `broke` or `unknown`; or `mapped`, if nothing was asked that could pass or fail."""
+    """`held`, `broke` or `unknown`; or `mapped`, if the news is mixed or nothing could pass or fail."""
+    decision: str
+    """What the reader may conclude, in a few words, such as "Do not ship."."""
     headline: str
-    support: Sequence[Paragraph]
+    """What was found that leads to it."""
+    support: Sequence[Paragraph] = ()
 
 
 @dataclass(frozen=True)
 class Notice(Paragraph):
-    """A caveat with its fix."""
+    """A caveat with its fix. One that is `unsound` follows the decision, and others follow what next."""
 
     unsound: bool = False
 
@@ -239,6 +246,9 @@ class Summary:
     footer: Sequence[Paragraph]
     reflex_hint: str | None
     """Where to find the reflexes, for a format that omits the appendices."""
+
+    def ranked(self, *ranks: Rank) -> list[Section]:
+        return [each for each in self.sections if each.rank in ranks]
 
     def statements(self, section_id: str) -> list[Statement]:
         blocks = (block for each in self.sections if each.id == section_id for block in each.blocks)

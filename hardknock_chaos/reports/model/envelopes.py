@@ -1,4 +1,4 @@
-"""The sections on what each agent can take: envelopes, their counts, interactions and failed controls."""
+"""The sections on what each agent can take: envelopes, their counts, interactions and unjudged controls."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -29,10 +29,12 @@ def in_words(result: RunResult, rank: Rank) -> Section:
         seen.add((each.profile, agent))
         text, case = headlines.headline(each, standard), f"envelope: {agent}: {wording.place(each)}"
         tasks = task_sets.broken(each.broken_tasks, trials, partial(wording.level_text, each))
-        said = Statement(wording.outcome(each), each.profile, agent, text, trial, why, heading, case, tasks)
+        said = Statement(
+            wording.shown_outcome(each), each.profile, agent, text, trial, why, heading, case, tasks
+        )
         is_listed = any(task.trial == trial for task in said.first_tasks)
         items.append(replace(said, trial=None, why="") if is_listed else said)
-    return Section("envelopes", "Envelopes", rank, [Statements("Profile", items)] if items else [])
+    return Section("envelopes", "What it can take", rank, [Statements("Profile", items)] if items else [])
 
 
 def counts(result: RunResult, rank: Rank, *, controls: bool) -> Section:
@@ -63,7 +65,7 @@ def spending_by_level(result: RunResult) -> Section:
             level = "-" if point.level is None else wording.level_text(envelope, point.level)
             ratios = [wording.slowdown(point), *spending.over_the_controls(point)[: len(spent)]]
             cells = (wording.place(envelope), who(result, envelope), level, *(it or "-" for it in ratios))
-            rows.append(TableRow(cells, point.outcome))
+            rows.append(TableRow(cells, wording.level_outcome(point)))
     table = blocks.Table(("Profile", "Agent", "Level", "Duration", *spent), rows)
     content: list[blocks.Block] = [table, Paragraph(_LEGEND_OF_LEVELS, is_detail=True)] if rows else []
     return Section("spending", "What each level costs", "appendix", content)
@@ -86,28 +88,22 @@ def interactions(result: RunResult) -> Section:
     caption = "interactions.yaml has these faults as a profile, ready to go in the campaign."
     snippet = blocks.Snippet(caption, interactions_yaml(result.interactions))
     content: list[blocks.Block] = [Statements("Profile", items), snippet] if items else []
-    return Section("interactions", "Faults that fail together", "answer", content)
+    return Section("interactions", "Faults that fail together", "evidence", content)
 
 
-def failed_controls(result: RunResult, *, has_scorecards: bool) -> Section:
-    """With `has_scorecards`, it leaves out the agents whose failure a scorecard has already explained."""
-    cards = result.scorecards if has_scorecards else []
-    explained = {(card.agent, card.task) for card in cards if card.example and not card.with_faults}
+def unjudged_controls(result: RunResult) -> Section:
+    """One for each agent and task. Those that failed are among the problems."""
     listed = {each.trial for each in result.task_set.set_aside} if result.task_set else set()
-    troubled = [
-        trial
-        for trial in result.trials
-        if trial.purpose == "control" and not (trial.succeeded or trial.cancelled or trial.id in listed)
-    ]
+    controls = (each for each in result.trials if each.purpose == "control" and each.id not in listed)
+    unjudged = [each for each in controls if not (each.judged or each.cancelled)]
     items = []
     for each in result.controls:
-        own = [trial for trial in troubled if (trial.agent, trial.subject_task) == (each.agent, each.task)]
-        if own and (each.agent, each.task) not in explained:
-            trial = min(own, key=lambda trial: not trial.judged)  # A failure says more than an unjudged one.
+        for trial in [it for it in unjudged if (it.agent, it.subject_task) == (each.agent, each.task)][:1]:
             items.append(
                 Statement(trial.verdict, "no faults", who(result, each), what_happened(trial), trial.id)
             )
-    return Section("controls", "Failed controls", "answer", [Statements("Profile", items)] if items else [])
+    content = [Statements("Profile", items)] if items else []
+    return Section("controls", "Not judged, with no fault", "evidence", content)
 
 
 def _in_order(result: RunResult) -> list[Envelope]:
@@ -128,7 +124,9 @@ def _counts(result: RunResult, envelope: Envelope, spent: tuple[str, ...]) -> Ta
     hardest = wording.hardest_held(envelope)
     ratios = spending.over_the_controls(hardest) if hardest else ("", "")
     times = [each or "-" for each in (*wording.recovery_and_slowdown(envelope), *ratios[: len(spent)])]
-    return TableRow((envelope.profile, who(result, envelope), levels, *times), wording.outcome(envelope))
+    return TableRow(
+        (envelope.profile, who(result, envelope), levels, *times), wording.shown_outcome(envelope)
+    )
 
 
 def _failure(envelope: Envelope, trials: Mapping[str, Trial]) -> tuple[str | None, str]:

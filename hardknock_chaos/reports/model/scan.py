@@ -1,18 +1,16 @@
-"""A scan's answer: the problems, worst first, then what held, what is unknown and what to do next."""
+"""What is particular to a scan's report: its headline, what held, what is unknown, and the files it wrote."""
 
 from collections.abc import Iterator, Sequence
 
 from hardknock_chaos.analysis import survival
-from hardknock_chaos.analysis.problems import AgentProblem, problems, under_faults
+from hardknock_chaos.analysis.problems import problems, under_faults
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import a_few_of, counted
-from hardknock_chaos.reports.model import recipes
-from hardknock_chaos.reports.model.blocks import LabelledLine, Lines, ProblemEntry, ProblemList, Section
-from hardknock_chaos.reports.wording import advice, scan
+from hardknock_chaos.reports.model.blocks import LabelledLine, Lines, Section
 from hardknock_chaos.reports.wording import problems as wording
+from hardknock_chaos.reports.wording import scan
 from hardknock_chaos.reports.wording.phrases import show_command
-from hardknock_chaos.reports.wording.recipes import arm_command
-from hardknock_chaos.results import Recipe, RunResult, Trial
+from hardknock_chaos.results import RunResult, Trial
 
 DETAILS = (
     "unjudged_trials",
@@ -25,7 +23,7 @@ DETAILS = (
 """The caveats that say again, for one profile, what the answer says for all, or that limit no claim."""
 
 
-def leads_with_problems(result: RunResult) -> bool:
+def is_scan(result: RunResult) -> bool:
     """True of a scan, and of a later run of the campaign that it left, so that the two read alike."""
     is_scanned = len(result.controls) == 1 and any("like_control" in each.checks for each in result.contracts)
     only_sweeps = {each.method for each in result.envelopes} == {"sweep"}
@@ -35,7 +33,8 @@ def leads_with_problems(result: RunResult) -> bool:
 
 def verdict(result: RunResult) -> tuple[str, str, str | None]:
     """The outcome, the headline, and a doubt that must follow it."""
-    found, trials = problems(result), survival.tested(under_faults(result))
+    found = [each for each in problems(result) if each.has_fault]
+    trials = survival.tested(under_faults(result))
     unjudged, undecided = _unjudged(result), _undecided(result)
     doubt = None
     if unjudged:
@@ -61,49 +60,24 @@ def verdict(result: RunResult) -> tuple[str, str, str | None]:
 
 
 def sections(result: RunResult) -> Iterator[Section]:
-    found = problems(result)
-    numbers: dict[str, int] = {}
-    entries = [_entry(result, each, number, numbers) for number, each in enumerate(found, 1)]
     yield Section(
-        "problems", "Problems, worst first", "answer", [ProblemList(entries, result.run)] if found else []
+        "outcomes", "What held, and what is unknown", "evidence", _block([*_unknown(result), *_held(result)])
     )
-    rest = [*_unknown(result), *_held(result)]
-    yield Section("outcomes", "The other faults" if found else "The faults", "answer", _block(rest))
-    yield Section("scanned", "About this scan", "answer", _block([*_about(result, found)]))
+    yield Section("scanned", "About this scan", "evidence", _block([*_about(result)]))
+
+
+def next_steps(result: RunResult, *, has_problems: bool, has_check: bool) -> Iterator[LabelledLine]:
+    """With `has_check`, the reader has been told how to verify a recipe."""
+    if result.wrote and not has_check:
+        purpose, command = scan.run_again(result.wrote[0], has_problems=has_problems)
+        yield LabelledLine("Then", purpose, command=command)
+    if result.wrote and survival.survivals(result):
+        purpose, command = scan.keep_what_holds(result.wrote[0])
+        yield LabelledLine("Then", purpose, command=command)
 
 
 def _block(lines: Sequence[LabelledLine]) -> list[Lines]:
     return [Lines(lines)] if lines else []
-
-
-def _entry(result: RunResult, problem: AgentProblem, number: int, numbers: dict[str, int]) -> ProblemEntry:
-    """`numbers` has, by a recipe's lines, the problem under which they are given. It is added to."""
-    steps = next((each.steps for each in result.trials if each.purpose == "control" and each.succeeded), {})
-    own = _recipes(result, problem)
-    changes, said = [], []
-    for recipe in filter(None, own):
-        if numbers.setdefault(recipe.change, number) == number:
-            changes.append(recipes.change(recipe))
-        else:
-            said.append(f"Try the lines under {numbers[recipe.change]}.")
-    if not (own and all(own)):
-        general = advice.advice(problem, [each.name for each in result.services if each.writes])
-        said.append(f"For the other calls: {general}" if any(own) else general)
-    return ProblemEntry(
-        title=wording.title(problem, steps),
-        cause=wording.cause(problem),
-        fix=" ".join(dict.fromkeys(said)),
-        changes=changes,
-        # Beneath a recipe, it must not read as said of those lines.
-        verified=[f"as a reflex, {each}" if any(own) else each for each in advice.verified(problem)],
-        trial=problem.examples[0].id,
-        is_grave=problem.harm != "failure",
-    )
-
-
-def _recipes(result: RunResult, problem: AgentProblem) -> list[Recipe | None]:
-    examples = {each.id for each in problem.examples}
-    return [each.recipe for each in result.findings if each.trials[0] in examples]
 
 
 def _unjudged(result: RunResult) -> list[Trial]:
@@ -137,7 +111,7 @@ def _held(result: RunResult) -> Iterator[LabelledLine]:
             yield from (LabelledLine("Survives", each, "held") for each in lists)
 
 
-def _about(result: RunResult, found: Sequence[AgentProblem]) -> Iterator[LabelledLine]:
+def _about(result: RunResult) -> Iterator[LabelledLine]:
     if result.services:
         yield LabelledLine("Found", scan.found(result.services))
     yield from (LabelledLine("Not reached", each, "unknown") for each in result.unreached)
@@ -146,15 +120,3 @@ def _about(result: RunResult, found: Sequence[AgentProblem]) -> Iterator[Labelle
     yield LabelledLine("Not shown", scan.not_shown(result))
     if result.wrote:
         yield LabelledLine("Wrote", wording.in_a_row(result.wrote))
-    check = result.recipe_check if any(each.recipe for each in result.findings) else None
-    if check:
-        yield recipes.next_step(check)
-    without_recipe = (each for each in found if not any(_recipes(result, each)))
-    if reflex := next((reflex for each in without_recipe for reflex, _ in each.verified), None):
-        yield LabelledLine("Next", "Arm a verified reflex, for `guard`:", command=arm_command(reflex))
-    if result.wrote and not check:
-        purpose, command = scan.run_again(result.wrote[0], has_problems=bool(found))
-        yield LabelledLine("Next", purpose, command=command)
-    if result.wrote and survival.survivals(result):
-        purpose, command = scan.keep_what_holds(result.wrote[0])
-        yield LabelledLine("Next", purpose, command=command)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hardknock_chaos.analysis.scorecard import is_planned
 from hardknock_chaos.common.units import counted
 from hardknock_chaos.reports.model import blocks
-from hardknock_chaos.reports.model.blocks import Paragraph, Rank, Section, Statement, Table, TableRow
+from hardknock_chaos.reports.model.blocks import Paragraph, Rank, Section, Table, TableRow
 from hardknock_chaos.reports.wording.phrases import duration, money
 from hardknock_chaos.reports.wording.ranking import comparisons, setting_of, spending_comparisons
 from hardknock_chaos.reports.wording.spending import figure
@@ -45,21 +45,15 @@ def _scores(result: RunResult, task: str, label: str) -> Iterator[blocks.Block]:
     if not cards:
         return
     k = max(2, min([_SHOWN_K, *(len(card.pass_k) for card in cards if card.pass_k and card.pass_k[1:])]))
-    examples = {card.example for card in cards if not card.with_faults}  # Envelopes explain the others.
-    reasons = {trial.id: trial.reason for trial in result.trials if trial.id in examples}
-    results, failures, effort = [], [], []
+    results, effort = [], []
     for card in cards:
         who, outcome = card.agent + setting_of(result, card), _outcome(card)
         case = ": ".join(filter(None, ("scorecard", label, who)))
         results.append(TableRow((who, *_results(card, k)), outcome, card.example, case))
         effort.append(TableRow((who, *_effort(card)), outcome))
-        if reason := reasons.get(card.example or ""):
-            failures.append(Statement(outcome, who, "", reason, card.example))
     interval = f"{percentage(result.confidence)} interval"
-    yield Table(("Agent", "Accepted", interval, f"pass^{k}", "False successes", "Delay p50, p95"), results)
-    if failures:
-        yield blocks.Statements("Agent", failures)
-    yield Table(("Agent", "Rescues needed", "Tokens in, out", "Cost", "Per accepted"), effort)
+    yield Table(("Agent", "Accepted", interval, f"pass^{k}", "False successes", "Delay p50 / p95"), results)
+    yield Table(("Agent", "Rescues needed", "Tokens in / out", "Cost", "Per accepted"), effort)
 
 
 def _outcome(card: Scorecard) -> str:
@@ -88,7 +82,7 @@ def _results(card: Scorecard, k: int) -> list[str]:
         " to ".join(map(_percent, card.interval)) if card.interval else _UNKNOWN,
         _percent(card.pass_k[k - 1]) if card.pass_k and len(card.pass_k) >= k else _UNKNOWN,
         _UNKNOWN if card.false_successes is None else str(card.false_successes),
-        ", ".join(delays) or _UNKNOWN,
+        " / ".join(delays) or _UNKNOWN,
     ]
 
 
@@ -96,7 +90,7 @@ def _effort(card: Scorecard) -> list[str]:
     counts = card.rescues.model_dump().items() if card.rescues else ()
     needed = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in counts if count)
     rescues = needed or ("none seen" if card.rescues else _UNKNOWN)
-    tokens = _UNKNOWN if card.input_tokens is None else f"{card.input_tokens:,}, {card.output_tokens:,}"
+    tokens = _UNKNOWN if card.input_tokens is None else f"{card.input_tokens:,} / {card.output_tokens:,}"
     each = money(card.cost_per_accepted)
     if card.cost is not None and card.cost_per_accepted is None:
         each = "none finished" if card.accepted else "none accepted"

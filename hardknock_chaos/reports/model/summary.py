@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import get_args
 
 from hardknock_chaos.reports.model import (
     against,
     decisions,
     envelopes,
     fixes,
-    recipes,
+    next_steps,
+    problems,
     scan,
     scorecards,
     task_sets,
 )
-from hardknock_chaos.reports.model.answer import answer_of
-from hardknock_chaos.reports.model.blocks import Notice, Paragraph, Section, Summary
+from hardknock_chaos.reports.model.answer import NO_SOUND_ANSWER, answer_of
+from hardknock_chaos.reports.model.blocks import Answer, Notice, Paragraph, Rank, Section, Summary
+from hardknock_chaos.reports.model.prose import with_code_marked
 from hardknock_chaos.reports.wording import headlines
 from hardknock_chaos.reports.wording.phrases import SHORT_HASH, money, spending
 from hardknock_chaos.reports.wording.text import with_fix
@@ -37,68 +40,73 @@ _STATUSES = {
 
 
 def summarise(result: RunResult) -> Summary:
-    summary = _of_any_run(result)
-    return _led_by_problems(result, summary) if scan.leads_with_problems(result) else summary
-
-
-def _led_by_problems(result: RunResult, summary: Summary) -> Summary:
-    """What other runs lead with becomes the appendix, but for failed controls."""
-    controls = [each for each in summary.sections if each.id == "controls"]
-    appendix = [replace(each, rank="appendix") for each in summary.sections if each.id != "controls"]
-    method = Section("method", "Method", "appendix", [Paragraph(note) for note in summary.scope])
-    return replace(
-        summary,
-        caveats=[
-            replace(said, is_detail=caveat.code in scan.DETAILS)
-            for caveat, said in zip(result.caveats, summary.caveats, strict=True)
-        ],
-        sections=[each for each in (*controls, *scan.sections(result), *appendix, method) if each.blocks],
-        scope=[],
-        reflex_hint=None,
-    )
-
-
-def _of_any_run(result: RunResult) -> Summary:
-    return Summary(
+    answer, is_scan = answer_of(result), scan.is_scan(result)
+    sections = [section for section in _sections(result, answer) if section.blocks]
+    summary = Summary(
         campaign=result.campaign,
         facts=f"{trials_and_time(result)}, seed {result.seed}, run {result.run}",
         status=_STATUSES.get(result.status),
-        answer=answer_of(result),
-        caveats=[notice(caveat) for caveat in result.caveats],
-        sections=[section for section in _sections(result) if section.blocks],
-        scope=list(_scope(result)),
+        answer=answer,
+        caveats=list(_notices(result, answer)),
+        sections=sorted(sections, key=lambda each: get_args(Rank).index(each.rank)),
+        scope=[] if is_scan else list(_scope(result)),
         footer=[*_spending(result), *_pins(result)],
-        reflex_hint=fixes.hint(result),
+        reflex_hint=None if is_scan else fixes.hint(result),
     )
+    return with_code_marked(summary, result)
 
 
 def notice(caveat: Caveat) -> Notice:
-    label = "No sound answer" if caveat.unsound else "Note"
+    label = NO_SOUND_ANSWER if caveat.unsound else "Note"
     return Notice(with_fix(caveat.text, caveat.fix), label, unsound=caveat.unsound)
 
 
-def _sections(result: RunResult) -> Iterator[Section]:
+def _notices(result: RunResult, answer: Answer) -> Iterator[Notice]:
+    details = scan.DETAILS if scan.is_scan(result) else ()
+    for caveat in result.caveats:
+        said = replace(notice(caveat), is_detail=caveat.code in details)
+        is_the_reason = caveat.unsound and answer.headline.startswith(NO_SOUND_ANSWER)
+        yield replace(said, label="Reason") if is_the_reason else said
+
+
+def _sections(result: RunResult, answer: Answer) -> Iterator[Section]:
+    """What got worse, why, and what next; and then the evidence. Each rank keeps this order."""
+    found = problems.of_run(result)
+    yield from against.sections(result)
+    explained = {trial.id for problem in found.leading for trial in problem.trials}
+    yield from decisions.baseline(result, explained)
+    yield from decisions.requirements(result, explained)
+    is_explaining = answer.outcome == "broke" and not scan.is_scan(result)
+    title = "Why" if is_explaining else "What went wrong" if found.leading else "What changed"
+    yield Section("why", title, "answer", [*found.blocks(), *decisions.changes(result)])
+    yield next_steps.section(result, found)
+    yield from found.sections()
     if result.kind == "against":  # Its controls and scorecards are of the ref alone.
-        yield from (*against.sections(result), task_sets.set_aside(result))
+        yield task_sets.set_aside(result)
         return
-    scorecards_lead = _scorecards_lead(result)
-    yield decisions.baseline(result)
-    yield decisions.requirements(result)
-    if scorecards_lead:
-        yield from scorecards.sections(result, "answer")
-    yield envelopes.failed_controls(result, has_scorecards=scorecards_lead)
+    yield envelopes.unjudged_controls(result)
+    if scan.is_scan(result):
+        yield from scan.sections(result)
+        yield from (replace(each, rank="appendix") for each in _measurements(result))
+        yield Section("method", "Method", "appendix", [Paragraph(note) for note in _scope(result)])
+    else:
+        yield from _measurements(result)
+
+
+def _measurements(result: RunResult) -> Iterator[Section]:
     # A gate's envelopes only serve its requirements.
-    yield envelopes.in_words(result, "appendix" if result.gate else "answer")
+    rank: Rank = "appendix" if result.gate else "evidence"
+    scorecards_lead = _scorecards_lead(result)
+    if scorecards_lead:
+        yield from scorecards.sections(result, "evidence")
+    yield envelopes.in_words(result, rank)
     yield envelopes.interactions(result)
-    yield envelopes.counts(result, "appendix" if result.gate else "evidence", controls=not scorecards_lead)
+    yield envelopes.counts(result, rank, controls=not scorecards_lead)
     if compares_agents := not scorecards_lead and _has_rivals(result):
         yield from scorecards.sections(result, "evidence")
     yield fixes.tested(result)
-    if not scan.leads_with_problems(result):
-        yield recipes.section(result)
     yield task_sets.set_aside(result)
     yield envelopes.spending_by_level(result)
-    yield decisions.steady_conditions(result)
     if not (scorecards_lead or compares_agents):
         yield from scorecards.sections(result, "appendix")
     yield fixes.untested(result)

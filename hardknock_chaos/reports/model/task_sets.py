@@ -42,4 +42,4 @@ def set_aside(result: RunResult) -> Section:
     blocks = [Statements("Profile", items)] if items else []
     if tries_faults(result):
         return Section("tasks", "Tasks set aside", "appendix", blocks)
-    return Section("tasks", "Tasks that did not pass", "answer", blocks)
+    return Section("tasks", "Tasks that did not pass", "evidence", blocks)

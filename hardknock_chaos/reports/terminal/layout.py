@@ -10,6 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from hardknock_chaos.reports.model.prose import spans_of
 from hardknock_chaos.reports.wording.phrases import tone_of
 from hardknock_chaos.reports.wording.text import one_line
 
@@ -26,7 +27,13 @@ def colour(outcome: str) -> str:
 
 
 def cell(text: str, style: str = "") -> Text:
-    return Text(one_line(text), style=style, overflow="fold")
+    """Code in a sentence keeps its backticks, as colour does not reach a pipe."""
+    said = Text(style=style, overflow="fold")
+    for span in spans_of(text):
+        said.append(
+            one_line(f"`{span.text}`" if span.is_code else span.text), "cyan" if span.is_code else None
+        )
+    return said
 
 
 def unbroken(text: str, style: str = "") -> Text:

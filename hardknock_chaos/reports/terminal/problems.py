@@ -7,18 +7,14 @@ from itertools import groupby
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
 
-from hardknock_chaos.common.units import counted
 from hardknock_chaos.reports.model.blocks import CodeChange, Lines, ProblemList
 from hardknock_chaos.reports.terminal.layout import cell, colour, unbroken
-from hardknock_chaos.reports.wording.phrases import replay_command, show_command
+from hardknock_chaos.reports.wording.phrases import replay_command
 from hardknock_chaos.reports.wording.text import safe_lines
-
-_MAX_BRIEF = 6
-_LABEL_WIDTH = len("Not reached  ")
 
 
 @dataclass(frozen=True)
-class _Hanging:
+class Hanging:
     """Text that wraps beside its label. A command ends the last line if it fits, and is never broken."""
 
     label: Text
@@ -41,32 +37,25 @@ class _Hanging:
             yield from whole.render(console, end="\n")
 
 
-def problem_lines(block: ProblemList, *, brief: bool) -> Iterator[RenderableType]:
-    shown = [each for at, each in enumerate(block.items) if each.is_grave or at < _MAX_BRIEF or not brief]
-    for number, each in enumerate(shown, 1):
-        label = f"{number}. ".rjust(len(f"{len(shown)}. "))
-        indent, style = " " * len(label), "bold red" if each.is_grave else "bold"
-        yield _Hanging(cell(label, style), cell(each.title, style), replay_command(each.trial))
-        yield _Hanging(cell(indent), cell(each.cause))
-        for change in each.changes:
-            yield from change_lines(change, indent)
-        if each.fix:
-            yield _Hanging(cell(f"{indent}Fix: ", "bold"), cell(each.fix))
-        for fix in each.verified[: 1 if brief else None]:
-            yield _Hanging(cell(f"{indent}     "), Text.assemble(cell("Verified: ", "green"), cell(fix)))
-    if rest := len(block.items) - len(shown):
-        yield _Hanging(cell(""), cell(f"And {counted(rest, 'more plain failure')}:"), show_command(block.run))
+def problem_lines(block: ProblemList) -> Iterator[RenderableType]:
+    for each in block.items:
+        label = f"{each.number}. ".rjust(len(f"{block.items[-1].number}. "))
+        style = "bold red" if each.is_grave else "bold"
+        title = Text.assemble(cell(each.title, style), cell(f", in {each.count}", "dim"))
+        yield Hanging(cell(label, style), title)
+        yield Hanging(cell(" " * len(label)), cell(each.cause), replay_command(each.trial))
 
 
-def change_lines(change: CodeChange, indent: str = "") -> Iterator[RenderableType]:
+def change_lines(change: CodeChange) -> Iterator[RenderableType]:
     """The code starts at the margin, so that it can be pasted as it is."""
     said = Text.assemble(cell(f"{change.label}: ", "bold"), cell(change.text))
-    yield _Hanging(cell(indent), said)
+    yield Hanging(cell(""), said)
     yield from (unbroken(line, "green") for line in safe_lines(change.code))
 
 
 def labelled_lines(block: Lines) -> Iterator[RenderableType]:
+    width = max((len(each.label) for each in block.items), default=0) + 2
     for label, own in groupby(block.items, lambda each: each.label):
         for at, each in enumerate(own):
-            name = cell(("" if at else label).ljust(_LABEL_WIDTH), f"bold {colour(each.outcome)}")
-            yield _Hanging(name, cell(each.text), each.command)
+            name = cell(("" if at else label).ljust(width), f"bold {colour(each.outcome)}")
+            yield Hanging(name, cell(each.text), each.command)

@@ -14,41 +14,46 @@ from hardknock_chaos.reports.wording.phrases import replay_command
 from hardknock_chaos.reports.wording.text import safe_lines
 
 _SHORT_COLUMN = 12
+_SHORT_REASON = 30
 
 
 def summary_blocks(summary: blocks.Summary, folder: Path | None = None, *, brief: bool = False) -> Blocks:
-    """With `brief` it aims at one screen, and leaves appendices, details and headings to `show`."""
-    answer = summary.answer
+    """With `brief` it aims at one screen of answer, and leaves appendices and details to `show`."""
+    answer, style = summary.answer, colour(summary.answer.outcome)
+    caveats = [each for each in summary.caveats if not (brief and each.is_detail)]
     head: list[RenderableType] = [Text.assemble(cell(summary.campaign, "bold"), cell(f": {summary.facts}"))]
     if summary.status:
         head.append(cell(summary.status, "bold yellow"))
-    head.append(cell(answer.headline, f"bold {colour(answer.outcome)}"))
-    head += [cell(str(each)) for each in answer.support if not (brief and each.is_detail)]
-    body = [
-        list(_section(each, brief)) for each in summary.sections if not (brief and each.rank == "appendix")
-    ]
+    head += [cell(answer.decision, f"bold {style}"), cell(answer.headline, "bold")]
+    head += [_paragraph(each) for each in answer.support if not (brief and each.is_detail)]
+    head += [_paragraph(each, "yellow") for each in caveats if each.unsound]
+    ranks: list[blocks.Rank] = ["answer", "evidence"] if brief else ["answer", "evidence", "appendix"]
+    body = [list(_section(each, brief)) for each in summary.ranked(*ranks)]
     foot: list[RenderableType] = [cell(note, "dim") for note in summary.scope]
     foot += [cell(str(each)) for each in summary.footer if not (brief and each.is_detail)]
     if brief and summary.reflex_hint:
         foot.append(cell(summary.reflex_hint))
     if folder:
         foot.append(unbroken(f"Reports: {folder}"))
-    if brief and body:
-        head += body.pop(0)
-    # The caveats go last, where they cannot scroll out of sight.
-    caveats = [each for each in summary.caveats if not (brief and each.is_detail)]
-    return [head, *body, foot, [cell(str(each), "yellow") for each in caveats]]
+    # The notes go last, where they cannot scroll out of sight.
+    return [head, *body, foot, [_paragraph(each, "yellow") for each in caveats if not each.unsound]]
+
+
+def _paragraph(paragraph: blocks.Paragraph, style: str = "") -> Text:
+    label = cell(f"{paragraph.label}: " if paragraph.label else "", style)
+    return label.append_text(cell(paragraph.text, style))
 
 
 def _section(section: blocks.Section, brief: bool) -> Iterator[RenderableType]:
-    if section.task or not brief:
-        yield cell(section.heading, "bold underline")
+    yield cell(section.heading, "bold underline")
     shown = (each for each in section.blocks if not (brief and getattr(each, "is_detail", False)))
     for before, block in pairwise([None, *shown]):
         if before and isinstance(block, blocks.Table | blocks.Statements):
             yield cell("")
         match block:
-            case blocks.Paragraph() | blocks.ItemList():
+            case blocks.Paragraph():
+                yield _paragraph(block)
+            case blocks.ItemList():
                 yield cell(str(block))
             case blocks.Statements():
                 yield _statements(block, brief, names_outcomes=section.decides)
@@ -62,7 +67,7 @@ def _section(section: blocks.Section, brief: bool) -> Iterator[RenderableType]:
             case blocks.TestedFix():
                 yield _fix(block, brief)
             case blocks.ProblemList():
-                yield from problem_lines(block, brief=brief)
+                yield from problem_lines(block)
             case blocks.Lines():
                 yield from labelled_lines(block)
 
@@ -74,21 +79,30 @@ def _statements(block: blocks.Statements, brief: bool, *, names_outcomes: bool) 
             style, name = colour(each.outcome), cell("" if position else subject, "bold")
             lines = [cell(each.heading)] if each.heading else []
             lines.append(cell(each.text, "" if names_outcomes else style))
-            if each.trial:
-                why = cell(f"{each.why} -> " if each.why else "", "dim")
-                lines.append(Text.assemble(why, cell(replay_command(each.trial), "cyan")))
+            lines += _what_happened(each)
             lines += _task_lines(each, brief)
             outcome = cell(each.outcome.upper(), f"bold {style}")
             if not names_outcomes:
                 labels = [name, cell(each.agent)] if each.agent else [name]
             elif each.agent:
                 labels = [outcome, cell(subject, "bold"), cell(each.agent)]
-            else:  # A gate's condition is too long for a column.
-                labels, lines = [outcome], [cell(subject, "bold"), *lines]
+            else:  # A gate's scenario is too long for a column.
+                labels, lines[0] = [outcome], Text.assemble(cell(f"{subject}: ", "bold"), lines[0])
             for line in lines:
                 rows.append([*labels, line])
                 labels = [cell("") for _ in labels]
     return columns(rows, keep=[0] if names_outcomes else [])
+
+
+def _what_happened(statement: blocks.Statement) -> list[Text]:
+    """After a long reason, the command has a line of its own, so that it is not broken."""
+    why = [cell(statement.why, "dim")] if statement.why else []
+    if not statement.trial or statement.is_explained:
+        return why
+    command = cell(replay_command(statement.trial), "cyan")
+    if why and len(statement.why) <= _SHORT_REASON:
+        return [Text.assemble(*why, cell(" -> ", "dim"), command)]
+    return [*why, command]
 
 
 def _task_lines(statement: blocks.Statement, brief: bool) -> Iterator[Text]:

@@ -35,11 +35,14 @@ ADVICE: dict[Remedy, str] = {
     "unknown": "There is no general fix for this fault: the replay shows where the agent went wrong.",
 }
 _RETRY_FOR_LONGER = "Retry for longer, and obey Retry-After."
+_WITH_NO_FAULT = "No fault caused this: mend the agent's own work or, if that is right, the check."
 _FOR_A_WRITE = "Resend a write only with an Idempotency-Key."
 
 
 def advice(problem: AgentProblem, written_to: Collection[str]) -> str:
     """The general fix, which nothing has tested. `written_to` are the services that get writes."""
+    if not problem.has_fault:
+        return _WITH_NO_FAULT
     calls = [trial.struck for trial in problem.examples if trial.struck]
     if problem.remedy != "retry":
         return ADVICE[problem.remedy]

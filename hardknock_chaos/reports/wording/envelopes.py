@@ -79,6 +79,19 @@ def outcome(envelope: Envelope) -> Outcome:
     return "broke" if "broke" in outcomes else "held" if outcomes == {"held"} else "unknown"
 
 
+def shown_outcome(envelope: Envelope) -> str:
+    """`outcome`, or `degraded` if it held only slowly."""
+    is_slow = outcome(envelope) == "held" and any(point.degraded for point in envelope.points)
+    return "degraded" if is_slow else outcome(envelope)
+
+
+def level_outcome(point: Point) -> str:
+    """The point's outcome; or `untried`, whatever a search infers of it; or `degraded`, if it held slowly."""
+    if not point.ran:
+        return "untried"
+    return "degraded" if point.outcome == "held" and point.degraded else point.outcome
+
+
 def sweep_headline(envelope: Envelope) -> str:
     if not any(point.outcome != "unknown" for point in envelope.points):
         is_idle = not envelope.exercised and not any(point.fail for point in envelope.points)

@@ -1,7 +1,8 @@
 """A night's gate in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.reports.wording import findings, scope
 from hardknock_chaos.reports.wording.faults import describe
@@ -40,7 +41,7 @@ def gate_verdict(gate: Gate, requirements: Sequence[Requirement] = ()) -> tuple[
 
 def _against_the_baseline(gate: Gate) -> tuple[str, str]:
     basis = next((each.condition.basis for each in gate.conditions), None)
-    conditions = counted(len(gate.conditions), "condition") + on_a_recording(basis)
+    conditions = counted(len(gate.conditions), "scenario") + on_a_recording(basis)
     if gate.regressions:
         dearer = sum(any(it.outcome == "regressed" for it in each.spending) for each in gate.regressions)
         how = {0: "", len(gate.regressions): " in cost or calls"}.get(dearer, f", {dearer} in cost or calls")
@@ -57,8 +58,36 @@ def _against_the_baseline(gate: Gate) -> tuple[str, str]:
         conditions += f", but {lower} did worse than before"
     if failed := {task.task for each in gate.conditions for task in each.broken_tasks}:
         conditions += f", though {counted(len(failed), 'task')} failed"
-    sees = _WHAT_A_NIGHT_SEES_OF_A_SET if any(each.tasks for each in gate.conditions) else _WHAT_A_NIGHT_SEES
-    return "held", f"No regression was shown in {conditions}. {sees}"
+    return "held", f"No regression was shown in {conditions}."
+
+
+def could_have_missed(gate: Gate) -> str:
+    """What a night that shows no regression may have overlooked."""
+    return _WHAT_A_NIGHT_SEES_OF_A_SET if any(each.tasks for each in gate.conditions) else _WHAT_A_NIGHT_SEES
+
+
+def common_cause(gate: Gate) -> Iterator[str]:
+    """A sentence for each agent whose fall in successes no one fault explains."""
+    agents = grouped(gate.conditions, lambda each: each.condition.agent)
+    for agent, own in agents.items():
+        name = agent if len(agents) > 1 else "The agent"
+        fallen = [each.condition for each in own if has_fallen(each)]
+        with_faults = sum(each.condition.profile is not None for each in own)
+        if any(each.profile is None for each in fallen) and with_faults:
+            yield f"{name} now fails even with no fault, so look at that before any one fault."
+        elif len(fallen) == with_faults and len({each.profile for each in fallen}) > 1:
+            yield f"{name} got worse under every fault, so no one fault is to blame."
+
+
+def has_fallen(screened: Screened) -> bool:
+    """Whether it regressed in its successes, and not in what it spends."""
+    return screened.outcome == "regressed" and all(it.outcome != "regressed" for it in screened.spending)
+
+
+def is_worrying(screened: Screened) -> bool:
+    """Whether it did worse than before in any way, although that may be chance."""
+    is_worse = _looks_lower(screened) or any(map(_looks_dearer, screened.spending))
+    return is_worse or bool(screened.new_findings or screened.broken_tasks)
 
 
 def is_remarkable(screened: Screened) -> bool:

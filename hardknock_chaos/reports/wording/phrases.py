@@ -11,7 +11,7 @@ SHORT_HASH = 10
 _TONES: dict[Tone, tuple[str, ...]] = {
     "bad": ("fail", "broke", "missed", "contradicted", "regressed", "worse", "harmful"),
     "unknown": ("unknown", "undecided", "inconclusive", "error", "degraded", "stopped", "interrupted"),
-    "plain": (),
+    "plain": ("mapped", "untried"),
     "good": ("pass", "held", "met", "supported", "steady", "better", "no worse", "complete"),
 }
 

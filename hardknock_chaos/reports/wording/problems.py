@@ -10,6 +10,7 @@ from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.reports.wording.faults import describe, fault_class
 from hardknock_chaos.reports.wording.phrases import duration
+from hardknock_chaos.reports.wording.trials import failed_check
 from hardknock_chaos.results import Trial
 
 _NAMES: dict[Harm, str] = {
@@ -19,7 +20,7 @@ _NAMES: dict[Harm, str] = {
     "hang": "hang",
     "failure": "plain failure",
 }
-_LONGEST_ERROR = 60
+_LONGEST_ERROR = 100
 _PLACING = ("at", "until", "per")
 
 
@@ -33,25 +34,39 @@ def in_a_row(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
-def title(problem: AgentProblem, steps: Mapping[str, int]) -> str:
+def title(problem: AgentProblem, steps: Mapping[str, int], agent: str = "") -> str:
     """The harm and the call. `steps` has those of a control, by service."""
-    trial, name = problem.examples[0], _NAMES[problem.harm].capitalize()
+    trial, name = problem.examples[0], _NAMES[problem.harm].capitalize() + (agent and f" in {agent}")
+    if not problem.has_fault:
+        return f"{name}, with no fault"
     if not (call := trial.struck):
         return f"{name}: {service_of(trial)}"
     total = steps.get(call.service, 0)
     where = f"call {call.step} of {total}" if call.step and call.step <= total else ""
     if call.to_model and where:
-        return f"{name}: {call.service}, model {where}"
+        return f"{name}: {call.service}, model {where if total > 1 else 'call'}"
     what = call.call.removeprefix("the ")
     return f"{name}: {call.service}, {what}" + (f" ({where})" if where and total > 1 else "")
 
 
 def cause(problem: AgentProblem) -> str:
     first, *others = problem.examples
+    if not problem.has_fault:
+        return _with_no_fault(problem)
     said = f"With {trouble(first)}, {_what_it_did(problem.harm, first)}"
     alike = [f"at {counted(problem.steps - 1, 'more call')}"] if problem.steps > 1 else []
     alike += troubles_by_service(others, known=service_of(first))
     return f"{said} Likewise {'; '.join(alike)}." if alike else said
+
+
+def _with_no_fault(problem: AgentProblem) -> str:
+    first = problem.examples[0]
+    task = f"On task {first.task}" if first.of_set else "Before any fault fired" if first.faults else ""
+    said = _what_it_did(problem.harm, first)
+    said = f"{task}, {said}" if task else said[:1].upper() + said[1:]
+    if under_faults := sum(each.faults_fired > 0 for each in problem.trials):
+        said += f" It failed alike in {counted(under_faults, 'trial')} with faults, which are not to blame."
+    return said
 
 
 def troubles_by_service(trials: Iterable[Trial], known: str = "") -> list[str]:
@@ -99,6 +114,9 @@ def _fault(settings: dict[str, object], trial: Trial) -> str:
 def _what_it_did(harm: Harm, trial: Trial) -> str:
     attempts = trial.struck.attempts if trial.struck else 0
     said = (trial.last_words or "").rstrip(".")
+    check = failed_check(trial)
+    if harm == "wrong_result" and check:
+        return sentence(f"it exited 0, but {check}")
     if harm == "wrong_result":
         return f"it exited 0 with wrong work{said and f' ({said})'}."
     if harm == "hang":
@@ -111,7 +129,8 @@ def _what_it_did(harm: Harm, trial: Trial) -> str:
         return f"it {ending}{said and f' ({error})'}."
     finding = {"duplicate": "duplicate_effect", "forbidden": "forbidden"}.get(harm, trial.cause or "")
     seen = trial.explanations.get(finding, trial.reason)
-    return sentence(seen[:1].lower() + seen[1:])
+    also = f" And {sentence(check)}" if check and trial.cause != "check_rejected" else ""
+    return sentence(seen[:1].lower() + seen[1:]) + also
 
 
 def sentence(text: str) -> str:

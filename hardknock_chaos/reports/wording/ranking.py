@@ -58,7 +58,7 @@ def comparisons(result: RunResult, task: str) -> Iterator[str]:
                 wins = [each for each in group if each.better == leader]
                 beaten = [agent for each in wins for agent in each.agents if agent != leader]
                 yield f"{leader} did better than {', '.join(beaten)}{setting}."
-                yield from (line for each in wins for line in _exceptions(result, each))
+                yield from (line for each in wins for line in exceptions(result, each))
 
 
 def spending_comparisons(result: RunResult, task: str) -> Iterator[str]:
@@ -101,13 +101,14 @@ def _spelt_out(result: RunResult, differences: Iterable[Difference]) -> Iterator
         elif each.better:
             p = _p_text(each.p_value)
             yield f"{leader} did better than {other}{setting}: {most} to {fewest} in {pairs}, {p}."
-            yield from _exceptions(result, each)
+            yield from exceptions(result, each)
         else:
             score = " to ".join(map(str, each.wins))
             yield f"No difference was shown between {both}{setting}: {score} in {pairs}."
 
 
-def _exceptions(result: RunResult, difference: Difference) -> Iterator[str]:
+def exceptions(result: RunResult, difference: Difference) -> Iterator[str]:
+    """What limits the claim that one agent did better."""
     (other,) = (agent for agent in difference.agents if agent != difference.better)
     if difference.worse_under:
         yield f"But under {', '.join(difference.worse_under)}, {difference.better} broke where {other} held."

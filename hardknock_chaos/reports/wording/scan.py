@@ -85,7 +85,7 @@ def covered(steps: StepsCovered) -> str:
     if not steps.places:
         return f"{said}."
     percent = 100 * steps.places_struck // steps.places
-    return f"{said}; {percent}% of the {counted(steps.places, 'pair')} of a fault and a call were tried."
+    return f"{said}; {percent}% of the {counted(steps.places, 'way')} to put a fault on a call were tried."
 
 
 def not_shown(result: RunResult) -> str:

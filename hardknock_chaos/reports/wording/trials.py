@@ -6,6 +6,7 @@ from typing import NamedTuple
 from hardknock_chaos.reports.wording import findings
 from hardknock_chaos.reports.wording.envelopes import level_text
 from hardknock_chaos.reports.wording.phrases import Tone, tone_of
+from hardknock_chaos.reports.wording.text import clipped
 from hardknock_chaos.reports.wording.times import took
 from hardknock_chaos.results import (
     Candidate,
@@ -20,26 +21,44 @@ from hardknock_chaos.results import (
 from hardknock_chaos.results.base import placement_text
 from hardknock_chaos.studies.preflight.mutants import outcome_of
 
+_LONGEST_NAME = 60
 _CAUSES = ("forbidden", "refresh_reused", "late_reply", "duplicate_effect", "crashed")
 """The findings whose explanation says why a trial failed, where the others say only how."""
 
 
 def what_happened(trial: Trial) -> str:
-    """The trial's gravest finding, or else its reason. If unjudged or over budget, always its reason."""
+    """The trial's gravest finding and the check that failed, or else its reason."""
+    if not (finding := _telling_finding(trial)):
+        return trial.reason.rstrip(".") or trial.verdict
+    return "; ".join(filter(None, [findings.in_words(finding), failed_check(trial)]))
+
+
+def _telling_finding(trial: Trial) -> str | None:
+    """None if the reason says more, as it does of a trial that is unjudged or over budget."""
     is_explained = trial.judged and trial.purpose != "mutant" and trial.cause != "over_budget"
-    finding = findings.gravest(trial.findings) if is_explained else None
-    return findings.in_words(finding) if finding else trial.reason.rstrip(".") or trial.verdict
+    return findings.gravest(trial.findings) if is_explained else None
+
+
+def failed_check(trial: Trial) -> str:
+    """A clause with the check's name and message. Empty if none failed."""
+    if (check := trial.failed_check) is None:
+        return ""
+    message = check.message.rstrip(".")
+    return f"the check '{clipped(check.name, _LONGEST_NAME)}' failed{message and f': {message}'}"
 
 
 def what_and_why(trial: Trial) -> str:
-    """What happened, with its cause if the trial shows one."""
-    if trial.cause == "over_budget":
+    """What happened, with its cause if the trial shows one, and the words of the check or the agent."""
+    if not (finding := _telling_finding(trial)):
         return what_happened(trial)
-    if findings.gravest(trial.findings) == "backing_off" and (how := trial.explanations.get("backing_off")):
+    if finding == "backing_off" and (how := trial.explanations.get("backing_off")):
         return _as_a_clause(how)  # How the waits grew is the cause.
-    possible = trial.possible_cause if trial.findings else None  # With none, the reason has said it.
-    cause = next(filter(None, map(trial.explanations.get, _CAUSES)), possible)
-    return what_happened(trial) + (f": {_as_a_clause(cause)}" if cause and trial.judged else "")
+    cause = next(filter(None, map(trial.explanations.get, _CAUSES)), trial.possible_cause)
+    said = findings.in_words(finding) + (f": {_as_a_clause(cause)}" if cause else "")
+    if check := failed_check(trial):
+        return f"{said}; {check}"
+    words = (trial.last_words or "").rstrip(".")
+    return f"{said} ({words})" if words and words not in said and not trial.succeeded else said
 
 
 def _as_a_clause(sentence: str) -> str:

@@ -1,0 +1,49 @@
+"""What the reader should do next: the fixes, and then the commands."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from hardknock_chaos.reports.model import recipes, scan
+from hardknock_chaos.reports.model.blocks import Block, LabelledLine, Lines, Section
+from hardknock_chaos.reports.model.problems import Problems
+from hardknock_chaos.reports.wording.recipes import arm_command
+from hardknock_chaos.results import RunResult
+
+
+def section(result: RunResult, found: Problems) -> Section:
+    fixes = [*found.fixes(), *recipes.of_reflexes(result)]
+    has_recipe = any(not isinstance(each, Lines) for each in [*fixes, *found.fixes("evidence")])
+    check = result.recipe_check if has_recipe else None
+    steps = [
+        *([recipes.next_step(check)] if check else []),
+        *_reflexes(result),
+        *scan.next_steps(result, has_problems=bool(found.all), has_check=check is not None),
+        *_of_a_gate(result),
+    ]
+    return Section("next", "What next", "answer", list(_joined([*fixes, Lines(steps)])))
+
+
+def _reflexes(result: RunResult) -> Iterator[LabelledLine]:
+    """How to put the first supported reflex to work. The others' evidence says the same of them."""
+    usable = [each for each in result.reflexes if each.status == "supported" and not each.stale]
+    for reflex in [each for each in usable if not each.recipe or result.kind == "verify"][:1]:
+        said = f"The reflex for {reflex.profile} needs no change to your code: run your agent under `guard`"
+        if reflex.armed:
+            yield LabelledLine("Use", f"{said}. It is armed.")
+        else:
+            yield LabelledLine("Use", f"{said}, after arming it:", command=arm_command(reflex))
+
+
+def _of_a_gate(result: RunResult) -> Iterator[LabelledLine]:
+    if result.gate and result.gate.regressions:
+        said = "Undo the change that caused this or, if it is meant, record the baseline again."
+        yield LabelledLine("Decide", said)
+
+
+def _joined(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Lines that follow one another share their columns."""
+    for are_lines, run in groupby(blocks, lambda each: isinstance(each, Lines)):
+        if not are_lines:
+            yield from run
+        elif items := [item for each in run if isinstance(each, Lines) for item in each.items]:
+            yield Lines(items)
