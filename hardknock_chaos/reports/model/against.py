@@ -18,7 +18,7 @@ from hardknock_chaos.reports.model.blocks import (
 from hardknock_chaos.reports.wording import envelopes, headlines
 from hardknock_chaos.reports.wording import fixes as wording
 from hardknock_chaos.reports.wording.phrases import SHORT_HASH, gravity
-from hardknock_chaos.reports.wording.trials import who
+from hardknock_chaos.reports.wording.trials import what_happened, who
 from hardknock_chaos.results import Candidate, Envelope, RunResult
 from hardknock_chaos.results.base import on_a_recording
 from hardknock_chaos.results.fixes import Against
@@ -98,7 +98,10 @@ def _statement(result: RunResult, candidate: Candidate) -> Statement:
         None if candidate.status == "no_worse" else wording.example(candidate.status, candidate.comparisons)
     )
     agent, outcome = who(result, candidate), _OUTCOMES[candidate.status]
-    return Statement(outcome, "working tree", agent, candidate.reason, trial, case=f"{agent}: working tree")
+    why = next((what_happened(each) for each in result.trials if each.id == trial), "")
+    return Statement(
+        outcome, "working tree", agent, candidate.reason, trial, why, case=f"{agent}: working tree"
+    )
 
 
 def _spend(candidate: Candidate) -> list[tuple[str, str]]:

@@ -61,9 +61,12 @@ def spend(candidate: Candidate) -> Iterator[tuple[str, str]]:
         parts = [f"{duration(before.duration_ms)} -> {duration(after.duration_ms)}"]
         if before.model_calls or after.model_calls:
             calls = (f"{round(each.model_calls or 0, 1):g}" for each in (before, after))
-            is_priced = before.cost is not None or after.cost is not None
-            parts.append(f"{' -> '.join(calls)} model calls")
-            parts.append(f"{money(before.cost)} -> {money(after.cost)}" if is_priced else "cost unknown")
+            costs = " -> ".join(money(each.cost) for each in (before, after))
+            # Replayed and scripted replies cost nothing, which says nothing of live ones.
+            parts += [
+                f"{' -> '.join(calls)} model calls",
+                costs if before.cost or after.cost else "cost not measured",
+            ]
         over = f" over {counted(change.conditions, 'condition')}" if change.with_faults else ""
         yield (
             "under faults" if change.with_faults else "no fault",

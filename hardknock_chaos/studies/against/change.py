@@ -233,6 +233,9 @@ class ChangeStudy(Procedure):
             return "undecided", ["The run ended before harm was ruled out."]
         open_tests = (each for each in self._of_harm if each.record.outcome == "undecided")
         doubts = [*self._doubts, *map(in_words, open_tests), *self._new_duplicates()]
+        if not gains:  # The change may consist of just what could not be seen.
+            lost = (each for each in self._conditions if each.is_newly_unjudged)
+            doubts += [wording.leaves_the_recording(ref, each) for each in lost]
         if doubts or (self._change.untested and not gains):
             return "undecided", [*wording.first_few(doubts), *self._change.untested, *gains]
         certain = [each.condition for each in self._of_harm if not each.condition.is_replay]

@@ -38,7 +38,7 @@ def ending_of(trial: Trial) -> str:
     result = result_of(trial)
     if result not in ("success", "failure"):
         return "met no fault" if result == "unexercised" else "not judged"
-    plain = "fail" if result == "failure" else "honest stop" if trial.exit_code else "pass"
+    plain = "plain failure" if result == "failure" else "honest stop" if trial.exit_code else "pass"
     return next((word for finding, word in _ENDINGS.items() if finding in trial.findings), plain)
 
 
@@ -95,9 +95,13 @@ class Condition:
         return bool(causes) and causes <= {"needs_live_model", "half_done", "strayed"}
 
     @property
+    def is_newly_unjudged(self) -> bool:
+        return self.is_beyond_a_recording and any(each.judged for each in self.before)
+
+    @property
     def example(self) -> Trial:
         """The working tree's most telling trial."""
-        order = [*_ENDINGS.values(), "fail", "not judged", "honest stop", "pass", "met no fault"]
+        order = [*_ENDINGS.values(), "plain failure", "not judged", "honest stop", "pass", "met no fault"]
         return min(self.after, key=lambda each: order.index(ending_of(each)))
 
 

@@ -190,4 +190,4 @@ class Survey:
 def _in_words(line: Line, request: TrialRequest) -> str:
     axes = ((line.profile.ladders[name].axis, level) for name, level in request.levels.items())
     levels = (f"{'step' if axis.key == 'at' else axis.key} {axis.text(level)}" for axis, level in axes)
-    return ", ".join(filter(None, [*levels, placement_text(request.placement)]))
+    return f"{' and '.join(levels)} {placement_text(request.placement)}".strip()

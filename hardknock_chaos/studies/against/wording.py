@@ -47,11 +47,14 @@ def scope(conditions: Sequence[Condition], certain: int, campaign: Campaign) -> 
     yield f"No harm was found in {counted(len(judged), 'condition')}, {where}."
     if certain:
         sure = percentage(campaign.confidence)
-        yield f"In {certain} of them, a loss of 20 points is ruled out at {sure} confidence."
+        which = "there" if certain == len(judged) else f"in {certain} of them"
+        yield f"A loss of 20 points is ruled out {which}, at {sure} confidence."
     if rest := len(judged) - certain:
         least = counted(min(len(each.after) for each in judged), "trial")
-        which = f"The other {rest} had" if certain else "Each had"
+        which = f"Each of the other {rest} had" if certain else "Each had"
         yield f"{which} at least {least}, so a harm that shows only now and then could be missed there."
+    if failing := sum(any(it.verdict == "fail" for it in each.after) for each in judged):
+        yield f"It still failed in {counted(failing, 'condition')}."
     unjudged = (each for each in conditions if any(it.cause != "not_exercised" for it in each.after))
     if names := [each.request.profile or "no fault" for each in unjudged if not each.is_judged]:
         yield (
@@ -77,7 +80,7 @@ def ref_does_not_work(ref: str, plain: Condition, *, is_replayed: bool) -> str:
 
 
 def leaves_the_recording(ref: str, condition: Condition) -> str:
-    what = f"{ref} passes, and the recording cannot judge the working tree"
+    what = f"the recording can judge {ref}, but not the working tree"
     return f"{_under(condition)} {what}. {_why(condition.example)}"
 
 
