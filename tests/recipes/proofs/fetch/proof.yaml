@@ -11,11 +11,11 @@ cases:
     spares_a_spent_quota: true
     place: model
     campaign: {agent: {command: node agent.mjs askTheModel}}
-    profile: {faults: [{kind: http_error, status: 503, duration: 40s, service: llm, at: 1}]}
+    profile: {faults: [{kind: http_error, status: 503, duration: 8s, service: llm, at: 1}]}
   - recipe: retry
     spares_a_spent_quota: true
     place: top
-    profile: {faults: [{kind: http_error, status: 503, duration: 40s, service: shop, at: 1}]}
+    profile: {faults: [{kind: http_error, status: 503, duration: 8s, service: shop, at: 1}]}
   - recipe: timeout
     place: options
     profile: {expect: stop, faults: [{kind: stall, times: 1, service: shop, at: 1}]}
