@@ -67,7 +67,7 @@ def test_a_plugin_works_everywhere_and_its_runs_outlive_it(lab, project, tmp_pat
 
 
 def search(lab):
-    result = lab.json("run", lab.campaign(CAMPAIGN))
+    result = lab.json("run", lab.campaign(CAMPAIGN + "confidence: 0.6\n"))
     found = envelope(result, "contended")
     assert (found["holds_up_to"], found["breaks_at"], found["certified"]) == (2, 3, True)
     assert result["pins"]["plugins"] == {"faults.locked": ACME, "protocols.acme": ACME}
