@@ -47,9 +47,9 @@ def command(
     from hardknock_chaos.campaign.loading.loader import load_campaign
     from hardknock_chaos.campaign.overrides import overridden
     from hardknock_chaos.reports.files import own_reports
-    from hardknock_chaos.reports.terminal.listings import baseline_blocks
+    from hardknock_chaos.reports.model.summary import summarise
     from hardknock_chaos.reports.terminal.progress import open_progress
-    from hardknock_chaos.reports.wording.times import clock_lines
+    from hardknock_chaos.reports.terminal.summary import summary_blocks
     from hardknock_chaos.scheduler.commands import record_baseline
     from hardknock_chaos.scheduler.options import RunOptions
     from hardknock_chaos.studies.workflows.baseline import default_trials
@@ -64,9 +64,7 @@ def command(
         print_json(recorded.result.model_dump() | recorded.model_dump(exclude={"result", "lost"}))
     else:
         tell("\n")
-        print_blocks(baseline_blocks(recorded.held, recorded.dropped, recorded.result.caveats))
-        for line in clock_lines(recorded.result):
-            tell(line)
+        print_blocks(summary_blocks(summarise(recorded.result), brief=True))
     same_clock = ["--clock", clock] if clock else []
     if recorded.lost:
         again = ["hardknock-chaos", "baseline", str(campaign), "--file", str(file), "--trials", str(trials)]

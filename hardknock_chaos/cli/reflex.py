@@ -121,9 +121,10 @@ def verify(id: str, as_json: bool, file: Path | None, jobs: int | None) -> int:
     from hardknock_chaos.campaign.overrides import overridden
     from hardknock_chaos.evidence.store import read_evidence
     from hardknock_chaos.reports.files import own_reports
-    from hardknock_chaos.reports.model.summary import notice
+    from hardknock_chaos.reports.model.summary import notice, summarise
     from hardknock_chaos.reports.terminal.learned import reflex_blocks
     from hardknock_chaos.reports.terminal.progress import open_progress
+    from hardknock_chaos.reports.terminal.summary import answer_lines
     from hardknock_chaos.scheduler import commands
     from hardknock_chaos.scheduler.options import RunOptions
 
@@ -144,7 +145,7 @@ def verify(id: str, as_json: bool, file: Path | None, jobs: int | None) -> int:
         print_json(reflex.model_dump() | {"run": result.run, "caveats": result.caveats})
     else:
         tell("\n")
-        print_blocks(reflex_blocks(reflex, campaign.file))
+        print_blocks([answer_lines(summarise(result).answer), *reflex_blocks(reflex, campaign.file)])
     for caveat in result.caveats:
         tell(str(notice(caveat)))
     # Earlier support is no answer if a limit cut this test short.

@@ -22,9 +22,10 @@ def command(trial: str, keep: bool, clock: "ClockKind | None", as_json: bool) ->
     """Run a stored trial again, with the same snapshot and fault schedule."""
     from hardknock_chaos.evidence.store import read_evidence
     from hardknock_chaos.reports.files import own_reports
-    from hardknock_chaos.reports.model.summary import notice
+    from hardknock_chaos.reports.model.summary import notice, summarise
     from hardknock_chaos.reports.terminal.details import trial_blocks
     from hardknock_chaos.reports.terminal.progress import open_progress
+    from hardknock_chaos.reports.terminal.summary import answer_lines
     from hardknock_chaos.results.pins import pin_changes
     from hardknock_chaos.scheduler.commands import replay
     from hardknock_chaos.scheduler.options import RunOptions
@@ -59,12 +60,7 @@ def command(trial: str, keep: bool, clock: "ClockKind | None", as_json: bool) ->
     elif after:
         # The first run's envelopes put the levels into words, but the task is the one that ran now.
         run = original.model_copy(update={"contracts": result.contracts})
-        print_blocks(trial_blocks(after, run, full=False))
-        was, now = before.trial.verdict, after.trial.verdict
-        if was == now:
-            tell(f"The same verdict as {before.trial.id}.")
-        else:
-            tell(f"The verdict was {was}, and is now {now}.")
+        print_blocks([answer_lines(summarise(result).answer), *trial_blocks(after, run, full=False)])
         if "task_row" in changed:
             tell(f"The row of the task {before.trial.task} has been edited, and ran as it is now.")
         if changed:

@@ -101,6 +101,13 @@ class Baseline(Record):
     conditions: list[Condition]
 
 
+class Recorded(Record):
+    """What a run of `baseline` measured. The file is written only if the run exits 0."""
+
+    held: list[Condition]
+    dropped: list[Condition]
+
+
 class Screened(Record):
     """How one condition of a baseline fared in this run."""
 

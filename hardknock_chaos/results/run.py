@@ -5,7 +5,7 @@ from typing import Any
 from hardknock_chaos.results.base import Caveat, ClockKind, Kind, Record, Status
 from hardknock_chaos.results.envelopes import Envelope, Interaction, Requirement
 from hardknock_chaos.results.fixes import Candidate, Reflex
-from hardknock_chaos.results.gate import Gate
+from hardknock_chaos.results.gate import Gate, Recorded
 from hardknock_chaos.results.lessons import Lesson
 from hardknock_chaos.results.recipes import Finding, RecipeCheck
 from hardknock_chaos.results.scorecards import Difference, Scorecard
@@ -55,6 +55,10 @@ class RunResult(Record):
     candidates: list[Candidate] = []
     lessons: list[Lesson] = []
     gate: Gate | None = None
+    recorded: Recorded | None = None
+    """Of a run of `baseline`."""
+    original: Trial | None = None
+    """Of a replay, the trial that it ran again."""
     services: list[FoundService] = []
     """What a scan found that the agent calls."""
     unreached: list[str] = []

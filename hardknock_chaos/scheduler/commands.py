@@ -22,13 +22,10 @@ from hardknock_chaos.scheduler.against.sides import two_sides
 from hardknock_chaos.scheduler.options import RunOptions
 from hardknock_chaos.scheduler.pins.present import file_hashes, own_output_of, scope_now, snapshot_of
 from hardknock_chaos.scheduler.run import run_workflow
-from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.regression.guarded_tasks import passed_tasks
-from hardknock_chaos.studies.workflows.base import Workflow
 from hardknock_chaos.studies.workflows.baseline import BaselineWorkflow
 from hardknock_chaos.studies.workflows.replay import ReplayWorkflow, on_its_task, require_replayable
 from hardknock_chaos.studies.workflows.verify import VerifyWorkflow, require_testable
-from hardknock_chaos.trial.environment.secrets import redactor_for
 
 
 class RecordedBaseline(Record):
@@ -45,19 +42,10 @@ class RecordedBaseline(Record):
 
 def record_baseline(campaign: Campaign, file: Path, trials: int, options: RunOptions) -> RecordedBaseline:
     earlier = check_replaceable(file)
-    workflows: list[BaselineWorkflow] = []
-
-    def workflow(context: WorkflowContext) -> Workflow:
-        workflows.append(BaselineWorkflow(trials, context))
-        return workflows[-1]
-
+    workflow = partial(BaselineWorkflow, trials)
     options = replace(options, workflow=workflow, own_output=[*options.own_output, file.absolute()])
     result = run_workflow(campaign, options)
-    redact = redactor_for(campaign).value
-    held, dropped = (
-        [each.model_copy(update={"faults": redact(each.faults)}) for each in conditions]
-        for conditions in (workflows[-1].held(), workflows[-1].dropped())
-    )
+    held, dropped = (result.recorded.held, result.recorded.dropped) if result.recorded else ([], [])
     if result.exit_code != ExitCode.OK:
         return RecordedBaseline(result=result, file=None, held=held, dropped=dropped, lost=[])
     baseline = Baseline(

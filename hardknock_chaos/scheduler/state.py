@@ -196,7 +196,11 @@ def _without_secrets(result: RunResult, redact: Callable[[Any], Any]) -> RunResu
         changes = {key: list(map(cleaned, it)) if isinstance(it, list) else cleaned(it) for key, it in arms}
         return record.model_copy(update={**changes, "comparisons": list(map(cleaned, record.comparisons))})
 
+    def recorded(record: Any) -> Any:
+        return record.model_copy(update={key: list(map(cleaned, each)) for key, each in record})
+
     changes = {
+        "recorded": result.recorded and recorded(result.recorded),
         "envelopes": list(map(cleaned, result.envelopes)),
         "interactions": [cleaned(each, "as_profile") for each in result.interactions],
         "candidates": list(map(fix, result.candidates)),

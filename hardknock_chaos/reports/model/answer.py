@@ -8,7 +8,7 @@ from hardknock_chaos.analysis.problems import usual_failures
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.errors import ExitCode
-from hardknock_chaos.reports.model import against, ranking, scan
+from hardknock_chaos.reports.model import against, baselines, fixes, ranking, replays, scan
 from hardknock_chaos.reports.model.blocks import Answer, Paragraph
 from hardknock_chaos.reports.wording import envelopes, gate, task_sets
 from hardknock_chaos.reports.wording.phrases import gravity
@@ -29,7 +29,8 @@ _RECORD = {"broke": "broke under", "unknown": "is undecided under", "held": "hel
 
 def answer_of(result: RunResult) -> Answer:
     """A failure goes before a doubt, and a doubt before a pass. Whichever comes second is said next."""
-    found = _release(result) or _scan(result) or _measurement(result)
+    kinds = (replays.answer, baselines.answer, fixes.answer, _release, _scan)
+    found = next(filter(None, (of_kind(result) for of_kind in kinds)), None) or _measurement(result)
     answer = _with_doubt(result, found)
     support = [*answer.support, *_records(result)]
     if result.exit_code is not None:
@@ -116,17 +117,21 @@ def _with_doubt(result: RunResult, answer: Answer) -> Answer:
         doubt = f"{NO_SOUND_ANSWER}: the run has not finished."
     elif answer.outcome == "broke" or is_sound:
         return answer
-    elif answer.outcome == "unknown" and (result.kind == "against" or scan.is_scan(result)):
+    elif answer.outcome == "unknown" and (result.kind not in ("run", "gate") or scan.is_scan(result)):
         return answer  # Its own headline says so.
     else:
         template = f"{NO_SOUND_ANSWER}: {{}} fails even with no fault."
         doubt = next(_fails_with_no_fault(result, template), f"{NO_SOUND_ANSWER}.")
     if answer.outcome == "broke":
         return replace(answer, support=[Paragraph(doubt), *answer.support])
-    was_asked = result.gate or result.requirements or result.kind != "run" or scan.is_scan(result)
-    support = [Paragraph(answer.headline), *answer.support] if was_asked else []
-    is_release = result.kind in ("run", "gate", "scan", "against")
-    return Answer("unknown", _SHIPPING["unknown"] if is_release else "Cannot tell.", doubt, support)
+    is_empty = answer.outcome == "mapped" and _is_measurement(result)  # Counts of a part would mislead.
+    support = [] if is_empty else [Paragraph(answer.headline), *answer.support]
+    decisions = {"baseline": answer.decision, "verify": fixes.CANNOT_TELL, "replay": "Cannot tell."}
+    return Answer("unknown", decisions.get(result.kind, _SHIPPING["unknown"]), doubt, support)
+
+
+def _is_measurement(result: RunResult) -> bool:
+    return result.kind == "run" and not (result.gate or result.requirements)
 
 
 def _fails_with_no_fault(result: RunResult, template: str) -> Iterator[str]:

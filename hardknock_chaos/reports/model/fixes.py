@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hardknock_chaos.common.units import counted
-from hardknock_chaos.reports.model.blocks import Section, Table, TableRow, TestedFix
+from hardknock_chaos.reports.model.blocks import Answer, Paragraph, Section, Table, TableRow, TestedFix
 from hardknock_chaos.reports.wording import fixes as wording
 from hardknock_chaos.reports.wording import task_sets
 from hardknock_chaos.reports.wording.headlines import standard
@@ -14,21 +14,36 @@ from hardknock_chaos.results import Candidate, Comparison, Reflex, RunResult
 from hardknock_chaos.results.base import on_a_recording
 from hardknock_chaos.studies.fixes.wording import abandonment
 
-_CHECKS = {
-    "gain": "Under the fault",
-    "steps": "At the other steps",
-    "timed": "Under a timed outage",
-    "no_fault": "With no fault",
-    "permanent": "Under a permanent error",
+_CHECKS = {"gain": "Under the fault", **wording.WHERE}
+CANNOT_TELL = "Cannot tell whether the fix helps."
+_VERDICTS = {
+    "supported": ("held", "The fix helps.", "SUPPORTED"),
+    "contradicted": ("broke", "Do not use the fix.", "CONTRADICTED"),
+    "undecided": ("unknown", CANNOT_TELL, "UNDECIDED"),
 }
 _ORDER = ("supported", "contradicted", "undecided", "candidate")
+
+
+def answer(result: RunResult) -> Answer | None:
+    """The verdict of a run whose purpose was to test one fix. None for any other run."""
+    fixes: list[Reflex | Candidate] = [*result.reflexes, *result.candidates]
+    if result.kind == "verify" and not fixes:
+        return Answer("unknown", CANNOT_TELL, "The fix was not tested.")
+    if result.kind not in ("verify", "experiment") or not fixes:
+        return None
+    fix = fixes[0]
+    is_cut_short = fix.status == "supported" and result.status != "complete"
+    outcome, decision, verb = _VERDICTS.get("" if is_cut_short else fix.status, _VERDICTS["undecided"])
+    name = wording.proposal(fix) if isinstance(fix, Reflex) else f"the candidate {fix.name}"
+    support = [Paragraph(said) for said in wording.in_plain_counts(fix.comparisons)]
+    return Answer(outcome, decision, f"{verb}{on_a_recording(fix.basis)}: {name}.", support)
 
 
 def tested(result: RunResult) -> Section:
     fixes = [_reflex(result, each) for each in result.reflexes if each.comparisons]
     fixes += [_candidate(result, each) for each in result.candidates if not each.against]
     fixes.sort(key=lambda fix: _ORDER.index(fix.outcome))
-    return Section("fixes", "Fixes tested by pairs of trials", "evidence", fixes)
+    return Section("fixes", "Tested fixes", "evidence", fixes)
 
 
 def untested(result: RunResult) -> Section:

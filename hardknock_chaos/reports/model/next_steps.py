@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from hardknock_chaos.reports.model import recipes, scan
+from hardknock_chaos.reports.model import baselines, recipes, scan
 from hardknock_chaos.reports.model.blocks import Block, LabelledLine, Lines, Section
 from hardknock_chaos.reports.model.problems import Problems
 from hardknock_chaos.reports.wording.recipes import arm_command
@@ -20,7 +20,9 @@ def section(result: RunResult, found: Problems) -> Section:
         *scan.next_steps(result, has_problems=bool(found.all), has_check=check is not None),
         *_of_a_gate(result),
     ]
-    return Section("next", "What next", "answer", list(_joined([*fixes, Lines(steps)])))
+    return Section(
+        "next", "What next", "answer", [*_joined([*fixes, Lines(steps)]), *baselines.next_steps(result)]
+    )
 
 
 def _reflexes(result: RunResult) -> Iterator[LabelledLine]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hardknock_chaos.analysis.problems import AgentProblem, as_it_is, problems
 from hardknock_chaos.common.grouping import grouped
-from hardknock_chaos.reports.model import recipes
+from hardknock_chaos.reports.model import recipes, replays
 from hardknock_chaos.reports.model.blocks import (
     Block,
     LabelledLine,
@@ -127,7 +127,7 @@ def _trials(result: RunResult) -> tuple[list[Trial], list[Trial]]:
         lost = {pair.treated for each in records for pair in each.pairs if pair.gain == -1}
         return [each for each in result.trials if each.id in lost], []
     if result.kind == "replay":
-        return [each for each in result.trials if each.purpose not in ("mutant", "reference")], []
+        return [each for each in [replays.replayed(result)] if each and not each.mutant], []
     own = as_it_is(result)
     if result.kind == "verify":
         return [each for each in own if each.purpose == "control"], []

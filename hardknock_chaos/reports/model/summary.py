@@ -6,6 +6,7 @@ from typing import get_args
 
 from hardknock_chaos.reports.model import (
     against,
+    baselines,
     decisions,
     envelopes,
     fixes,
@@ -73,6 +74,7 @@ def _sections(result: RunResult, answer: Answer) -> Iterator[Section]:
     """What got worse, why, and what next; and then the evidence. Each rank keeps this order."""
     found = problems.of_run(result)
     yield from against.sections(result)
+    yield from baselines.sections(result)
     explained = {trial.id for problem in found.leading for trial in problem.trials}
     yield from decisions.baseline(result, explained)
     yield from decisions.requirements(result, explained)
@@ -89,6 +91,8 @@ def _sections(result: RunResult, answer: Answer) -> Iterator[Section]:
         yield from scan.sections(result)
         yield from (replace(each, rank="appendix") for each in _measurements(result))
         yield Section("method", "Method", "appendix", [Paragraph(note) for note in _scope(result)])
+    elif result.kind in ("baseline", "replay", "verify"):  # They are not there to measure the agent.
+        yield from (it if it.id == "fixes" else replace(it, rank="appendix") for it in _measurements(result))
     else:
         yield from _measurements(result)
 
@@ -165,4 +169,6 @@ def _pins(result: RunResult) -> Iterator[Paragraph]:
     if version := pins.get("versions", {}).get("hardknock_chaos"):
         parts.append(f"hardknock-chaos {version}")
     if parts:
-        yield Paragraph(f"Pins: {', '.join(parts)}", is_detail=not _scorecards_lead(result))
+        yield Paragraph(
+            f"Pins: {', '.join(parts)}", is_detail=not (result.kind == "run" and _scorecards_lead(result))
+        )

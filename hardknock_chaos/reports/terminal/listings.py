@@ -1,4 +1,4 @@
-"""Stored runs, what was pruned, and baselines, laid out for the terminal."""
+"""Stored runs and what was pruned, laid out for the terminal."""
 
 import os
 from collections import Counter
@@ -11,14 +11,8 @@ from rich.filesize import decimal
 from hardknock_chaos.common.units import counted
 from hardknock_chaos.evidence.pruning import Pruned
 from hardknock_chaos.evidence.store import RunListing
-from hardknock_chaos.reports.model.summary import notice
 from hardknock_chaos.reports.terminal.layout import Blocks, Rows, cell, colour, columns, unbroken
-from hardknock_chaos.reports.wording.findings import in_words
-from hardknock_chaos.reports.wording.gate import condition_text
 from hardknock_chaos.reports.wording.phrases import duration
-from hardknock_chaos.results import Caveat
-from hardknock_chaos.results.base import placement_text
-from hardknock_chaos.results.gate import Condition
 
 
 def runs_blocks(runs: Sequence[RunListing], home: Path) -> Blocks:
@@ -58,29 +52,3 @@ def pruned_blocks(pruned: Pruned, *, dry_run: bool) -> Blocks:
         (run, word) for word, ids in (("remove", pruned.removed), ("thin", pruned.thinned)) for run in ids
     ]
     return [[cell(line) for line in lines], [columns(rows)] if rows and dry_run else []]
-
-
-def _scope_of(condition: Condition) -> str:
-    steps = f", {placement_text(condition.placement)}" if condition.placement else ""
-    if condition.later:
-        steps = ", and at later steps {}/{} or better".format(*condition.later)
-    if tasks := condition.tasks:
-        steps += f"; on {tasks.tried - tasks.set_aside} of {tasks.total:,} tasks"
-        steps += f", with {tasks.set_aside} more set aside" * bool(tasks.set_aside)
-    return steps + (
-        f"; it {in_words('abandoned_step')}" if "abandoned_step" in (condition.findings or ()) else ""
-    )
-
-
-def baseline_blocks(
-    held: Sequence[Condition], dropped: Sequence[Condition], caveats: Sequence[Caveat]
-) -> Blocks:
-    rows: Rows = [
-        (cell(word, colour(style)), f"{each.successes}/{each.trials}", condition_text(each) + _scope_of(each))
-        for word, style, conditions in (("holds", "held", held), ("left out", "unknown", dropped))
-        for each in conditions
-    ]
-    return [
-        [columns(rows, keep=[0, 1])] if rows else [],
-        [cell(str(notice(caveat)), "yellow") for caveat in caveats],
-    ]

@@ -19,13 +19,11 @@ _SHORT_REASON = 30
 
 def summary_blocks(summary: blocks.Summary, folder: Path | None = None, *, brief: bool = False) -> Blocks:
     """With `brief` it aims at one screen of answer, and leaves appendices and details to `show`."""
-    answer, style = summary.answer, colour(summary.answer.outcome)
     caveats = [each for each in summary.caveats if not (brief and each.is_detail)]
     head: list[RenderableType] = [Text.assemble(cell(summary.campaign, "bold"), cell(f": {summary.facts}"))]
     if summary.status:
         head.append(cell(summary.status, "bold yellow"))
-    head += [cell(answer.decision, f"bold {style}"), cell(answer.headline, "bold")]
-    head += [_paragraph(each) for each in answer.support if not (brief and each.is_detail)]
+    head += answer_lines(summary.answer, brief=brief)
     head += [_paragraph(each, "yellow") for each in caveats if each.unsound]
     ranks: list[blocks.Rank] = ["answer", "evidence"] if brief else ["answer", "evidence", "appendix"]
     body = [list(_section(each, brief)) for each in summary.ranked(*ranks)]
@@ -39,37 +37,47 @@ def summary_blocks(summary: blocks.Summary, folder: Path | None = None, *, brief
     return [head, *body, foot, [_paragraph(each, "yellow") for each in caveats if not each.unsound]]
 
 
+def answer_lines(answer: blocks.Answer, *, brief: bool = True) -> list[RenderableType]:
+    lines = [cell(answer.decision, f"bold {colour(answer.outcome)}"), cell(answer.headline, "bold")]
+    return [*lines, *(_paragraph(each) for each in answer.support if not (brief and each.is_detail))]
+
+
 def _paragraph(paragraph: blocks.Paragraph, style: str = "") -> Text:
     label = cell(f"{paragraph.label}: " if paragraph.label else "", style)
     return label.append_text(cell(paragraph.text, style))
 
 
 def _section(section: blocks.Section, brief: bool) -> Iterator[RenderableType]:
-    yield cell(section.heading, "bold underline")
-    shown = (each for each in section.blocks if not (brief and getattr(each, "is_detail", False)))
+    shown = [each for each in section.blocks if not (brief and getattr(each, "is_detail", False))]
+    if shown:
+        yield cell(section.heading, "bold underline")
     for before, block in pairwise([None, *shown]):
         if before and isinstance(block, blocks.Table | blocks.Statements):
             yield cell("")
-        match block:
-            case blocks.Paragraph():
-                yield _paragraph(block)
-            case blocks.ItemList():
-                yield cell(str(block))
-            case blocks.Statements():
-                yield _statements(block, brief, names_outcomes=section.decides)
-            case blocks.Table():
-                yield _table(block)
-            case blocks.Snippet():
-                yield cell(block.caption, "dim")
-                yield from () if brief else map(unbroken, safe_lines(block.text))
-            case blocks.CodeChange():
-                yield from change_lines(block)
-            case blocks.TestedFix():
-                yield _fix(block, brief)
-            case blocks.ProblemList():
-                yield from problem_lines(block)
-            case blocks.Lines():
-                yield from labelled_lines(block)
+        yield from _block(block, brief)
+
+
+def _block(block: blocks.Block, brief: bool) -> Iterator[RenderableType]:
+    match block:
+        case blocks.Paragraph():
+            yield _paragraph(block)
+        case blocks.ItemList():
+            yield cell(f"{block.label}: ").append_text(cell("; ").join(map(cell, block.items)))
+        case blocks.Statements():
+            yield _statements(block, brief, names_outcomes=block.about != "Profile")
+        case blocks.Table():
+            yield _table(block)
+        case blocks.Snippet():
+            yield cell(block.caption, "dim")
+            yield from () if brief else map(unbroken, safe_lines(block.text))
+        case blocks.CodeChange():
+            yield from change_lines(block)
+        case blocks.TestedFix():
+            yield _fix(block, brief)
+        case blocks.ProblemList():
+            yield from problem_lines(block)
+        case blocks.Lines():
+            yield from labelled_lines(block)
 
 
 def _statements(block: blocks.Statements, brief: bool, *, names_outcomes: bool) -> RenderableType:

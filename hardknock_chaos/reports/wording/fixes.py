@@ -9,6 +9,13 @@ from hardknock_chaos.results import Candidate, Comparison, Reflex
 from hardknock_chaos.studies.counts import median_or_none
 from hardknock_chaos.studies.fixes.wording import abandonment
 
+WHERE = {
+    "steps": "At the other steps",
+    "timed": "Under a timed outage",
+    "no_fault": "With no fault",
+    "permanent": "Under a permanent error",
+}
+
 
 def standing(reflex: Reflex) -> str:
     marks = {reflex.status: True, "armed": reflex.armed, "stale": reflex.stale}
@@ -31,6 +38,21 @@ def short_reason(reflex: Reflex) -> str | None:
         if each.check in where
     ]
     return f"won {' and '.join(won)}{abandonment(reflex.comparisons)}; no harm found"
+
+
+def in_plain_counts(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    """The comparisons that decide a fix's status, for a reader who does not know the method."""
+    for each in comparisons:
+        if each.harm:
+            yield each.harm
+        elif each.pairs and (each.check == "gain" or each.outcome in ("harms", "no_gain", "undecided")):
+            where = WHERE.get(each.check) or (f"Under {each.profile}" if each.profile else "With no fault")
+            tries = counted(len(each.pairs), "try", "tries")
+            unjudged = f"; {each.unjudged} could not be judged" if each.unjudged else ""
+            yield (
+                f"{where}, it did better than the agent alone in {each.wins} of {tries}"
+                f"{abandonment([each])}, and worse in {each.losses}{unjudged}."
+            )
 
 
 def effect(reflex: Reflex, standard: str) -> list[tuple[str, str]]:

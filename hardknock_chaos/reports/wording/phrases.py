@@ -10,9 +10,18 @@ SHORT_HASH = 10
 # The gravest first.
 _TONES: dict[Tone, tuple[str, ...]] = {
     "bad": ("fail", "broke", "missed", "contradicted", "regressed", "worse", "harmful"),
-    "unknown": ("unknown", "undecided", "inconclusive", "error", "degraded", "stopped", "interrupted"),
+    "unknown": (
+        "unknown",
+        "undecided",
+        "inconclusive",
+        "error",
+        "degraded",
+        "stopped",
+        "interrupted",
+        "left out",
+    ),
     "plain": ("mapped", "untried"),
-    "good": ("pass", "held", "met", "supported", "steady", "better", "no worse", "complete"),
+    "good": ("pass", "held", "holds", "met", "supported", "steady", "better", "no worse", "complete"),
 }
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
+from typing import Any
 
 from hardknock_chaos.campaign.loading.loader import MAX_CONDITIONS
 from hardknock_chaos.campaign.model.campaign import Campaign
@@ -10,7 +11,7 @@ from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.common.units import counted
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.results import Caveat
-from hardknock_chaos.results.gate import Condition
+from hardknock_chaos.results.gate import Condition, Recorded
 from hardknock_chaos.studies import seed_spaces
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.placing import FIRST, is_single
@@ -167,6 +168,9 @@ class BaselineWorkflow(Workflow):
         self._is_laid_out = True
         yield self._measurements
         yield from self.preflight.look_for_shared_state()
+
+    def findings(self) -> dict[str, Any]:
+        return {**super().findings(), "recorded": Recorded(held=self.held(), dropped=self.dropped())}
 
     def held(self) -> list[Condition]:
         return [self._recorded(each) for each in self._measurements if each.holds]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.tasks import NOOP
@@ -73,6 +74,9 @@ class ReplayWorkflow(Workflow):
         if self._noop:
             yield [self._noop]
         yield [self._again]
+
+    def findings(self) -> dict[str, Any]:
+        return {**super().findings(), "original": self._original}
 
     def observe(self, trial: Trial, history: History) -> None:
         if self._noop:

@@ -77,4 +77,4 @@ def test_a_replay_has_the_same_snapshot_and_draws_after_the_workspace_changed(la
     assert (kept / "note").read_text() == "before"
     assert (kept / "codes").read_bytes() == lab.stored(trial["id"]).artifacts.stdout
     said = lab.cli("replay", trial["id"])
-    assert "The same verdict" in said.stderr and "Run it again: hardknock-chaos replay t-" in said.stdout
+    assert "The same verdict" in said.stdout and "Run it again: hardknock-chaos replay t-" in said.stdout

@@ -1,4 +1,3 @@
-import io
 import json
 import shlex
 import shutil
@@ -14,14 +13,14 @@ from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.files.baselines import check_replaceable, read_baseline
-from hardknock_chaos.reports.terminal.layout import render
-from hardknock_chaos.reports.terminal.listings import baseline_blocks
+from hardknock_chaos.reports.model.summary import summarise
 from hardknock_chaos.reports.wording.gate import gate_verdict, screened_text
 from hardknock_chaos.results import Coverage, Trial
-from hardknock_chaos.results.gate import Baseline, Condition, Gate, Screened
+from hardknock_chaos.results.gate import Baseline, Condition, Gate, Recorded, Screened
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.regression import check as nightly
 from hardknock_chaos.studies.workflows.baseline import BaselineWorkflow
+from tests.reports import samples
 from tests.studies.regression.parts import campaign
 from tests.studies.regression.simulated_nights import MIXED, night
 from tests.support.lab import ROOT
@@ -147,7 +146,8 @@ def test_a_green_gate_says_what_it_cannot_see():
 @pytest.mark.parametrize("findings", [[], ["abandoned_step"]])
 def test_a_baseline_names_a_condition_that_holds_without_a_step(findings):
     held = screened(baseline(), "++").condition.model_copy(update={"findings": findings})
-    assert ("without a step" in render(baseline_blocks([held], [], []), io.StringIO())) == bool(findings)
+    summary = summarise(samples.result(kind="baseline", recorded=Recorded(held=[held], dropped=[])))
+    assert ("without a step" in summary.statements("recorded")[0].text) == bool(findings)
 
 
 def test_a_green_gate_names_a_call_that_the_agent_went_without():

@@ -1,0 +1,52 @@
+"""The answer of a replay: whether the failure came back."""
+
+from hardknock_chaos.analysis.remedies import harm_of
+from hardknock_chaos.reports.model.blocks import Answer, Paragraph
+from hardknock_chaos.reports.wording.trials import what_and_why
+from hardknock_chaos.results import RunResult, Trial
+
+_ONE_TRIAL = "One trial cannot show that it is fixed, if it fails only now and then."
+
+
+def replayed(result: RunResult) -> Trial | None:
+    """Any trials before it only prepared the judging."""
+    purpose = result.original and result.original.purpose
+    return next((each for each in reversed(result.trials) if purpose in (None, each.purpose)), None)
+
+
+def answer(result: RunResult) -> Answer | None:
+    if result.kind != "replay":
+        return None
+    was, now = result.original, replayed(result)
+    if now is None:
+        return Answer("unknown", "Cannot tell.", "The trial did not run.")
+    if was is None:  # The run was stored before its original was.
+        return Answer("mapped", "A trial was run again.", f"Its verdict is {now.verdict}.")
+    headline = f"The verdict was {was.verdict}, and is now {now.verdict}."
+    if was.verdict == now.verdict:
+        headline = f"The same verdict as {was.id}."
+    if now.mutant:  # It is meant to fail.
+        return Answer("mapped", "The test of the checks was run again.", headline)
+    if not now.judged:
+        return Answer(
+            "unknown", "Cannot tell: the trial could not be judged.", headline, [Paragraph(now.reason)]
+        )
+    if was.verdict != "fail":
+        again = " again" if was.succeeded else ""
+        return (
+            Answer("mapped", f"It passed{again}.", headline)
+            if now.succeeded
+            else Answer("broke", "It fails now.", headline)
+        )
+    if now.succeeded:
+        return Answer("mapped", "The failure did not come back.", headline, [Paragraph(_ONE_TRIAL)])
+    if _failed_alike(was, now):
+        return Answer("broke", "The failure came back.", headline)
+    return Answer(
+        "broke", "It failed again, in another way.", headline, [Paragraph(f"{what_and_why(was)}.", "Before")]
+    )
+
+
+def _failed_alike(was: Trial, now: Trial) -> bool:
+    checks = {each.failed_check.name for each in (was, now) if each.failed_check}
+    return (was.cause, harm_of(was)) == (now.cause, harm_of(now)) and len(checks) <= 1
