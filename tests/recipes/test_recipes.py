@@ -96,7 +96,7 @@ def test_retries_fit_the_worst_of_the_profiles_and_a_supported_reflex():
     result = scanned(trials, reflexes=[back_off(trials[0])])
     assert "max_retries=9," in result.reflexes[0].recipe.change
     assert result.findings[0].recipe == result.reflexes[0].recipe
-    assert "Verified: as a reflex," in said(result)
+    assert "Verified As a reflex," in said(result)
     refuted = scanned(trials, reflexes=[back_off(trials[0], status="contradicted")])
     assert "max_retries=4," in refuted.findings[0].recipe.change
 
