@@ -80,7 +80,7 @@ def id_to_show(trial: Trial | None) -> str | None:
 def unjudged_caveat(consequence: str, example: Trial, *, unsound: bool = False) -> Caveat:
     why = "It broke, and had to be run again." if example.retry_of else example.reason
     if example.control_unjudged and example.judged:
-        why = f"It failed on the task {example.task}, whose control could not be judged."
+        why = f"It failed on the task {example.task}, whose trial with no fault could not be judged."
     return Caveat(
         code="unjudged_trials",
         text=f"{consequence} {why}",

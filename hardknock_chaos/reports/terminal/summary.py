@@ -1,7 +1,7 @@
 """A run's summary, laid out for the terminal."""
 
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import groupby
 from pathlib import Path
 
 from rich.console import RenderableType
@@ -51,8 +51,8 @@ def _section(section: blocks.Section, brief: bool) -> Iterator[RenderableType]:
     shown = [each for each in section.blocks if not (brief and getattr(each, "is_detail", False))]
     if shown:
         yield cell(section.heading, "bold underline")
-    for before, block in pairwise([None, *shown]):
-        if before and isinstance(block, blocks.Table | blocks.Statements):
+    for at, block in enumerate(shown):
+        if at and isinstance(block, blocks.Table | blocks.Statements):
             yield cell("")
         yield from _block(block, brief)
 

@@ -34,7 +34,7 @@ def _provisos(envelope: Envelope) -> Iterator[str]:
         yield "but by chance the passes counted at that level met no fault"
     for point, spent in spending.far_more(held):
         level = "" if point.level is None else f"at {envelopes.listed(envelope, [point])} "
-        yield f"but {level}that takes {spent} of its controls"
+        yield f"but {level}that takes {spent} of a trial with no fault"
     yield from scope.staying_under(held[-1:])
     yield from scope.untried(held[-1:])
     if held and coverage:

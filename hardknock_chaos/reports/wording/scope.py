@@ -59,7 +59,7 @@ def limits_of_holding(coverage: Coverage | None) -> Iterator[str]:
     if coverage.renewed_in_time:
         yield "it met no 401, so its answer to one was not tried"
     elif not (coverage.steps or coverage.stepless):
-        yield "no control showed its other steps, so none was tried"
+        yield "no trial without faults showed its other steps, so none was tried"
     elif left := coverage.steps - coverage.struck:
         yield f"{counted(left, 'other was', 'others were')} not tried"
     if coverage.fails_together:

@@ -46,10 +46,3 @@ def why_real(trials: Sequence[Trial]) -> Iterator[str]:
     for note, count in notes.most_common(1):
         share = "" if count == notes.total() else f", {count} of them for this reason"
         yield f"{counted(notes.total(), 'trial')} waited in real time{share}: {note}"
-
-
-def clock_lines(result: RunResult) -> Iterator[str]:
-    """What a command that prints no summary says of the clock."""
-    if has_skipped(result.trials):
-        yield f"{trials_and_time(result)}."
-    yield from why_real(result.trials)

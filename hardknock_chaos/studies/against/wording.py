@@ -27,7 +27,7 @@ def tested(ref: str, condition: Condition, record: Comparison, trials: Mapping[s
     """What fresh pairs showed in one condition."""
     pairs, under = [each for each in record.pairs if each.untreated], _under(condition)
     wins, losses = (sum(each.gain == gain for each in pairs) for gain in (1, -1))
-    count = f"it won {wins} and lost {losses} of {counted(len(pairs), 'fresh pair')}"
+    count = f"it won {wins} and lost {losses} of {counted(len(pairs), 'fresh try', 'fresh tries')}"
     if record.outcome == "helps":
         return f"{under} it {_GAINS[record.measure].format(ref=ref)}{abandonment([record])}: {count}."
     lost = next((each for each in reversed(pairs) if each.may_be_a_loss), None)
@@ -44,7 +44,7 @@ def scope(conditions: Sequence[Condition], certain: int, campaign: Campaign) -> 
     judged = [each for each in conditions if each.is_judged]
     profiles = dict.fromkeys(filter(None, (each.request.profile for each in judged)))
     where = f"with no fault and under {counted(len(profiles), 'profile')}" if profiles else "with no fault"
-    yield f"No harm was found in {counted(len(judged), 'condition')}, {where}."
+    yield f"No harm was found in {counted(len(judged), 'scenario')}, {where}."
     if certain:
         sure = percentage(campaign.confidence)
         which = "there" if certain == len(judged) else f"in {certain} of them"
@@ -58,7 +58,7 @@ def scope(conditions: Sequence[Condition], certain: int, campaign: Campaign) -> 
     unjudged = (each for each in conditions if any(it.cause != "not_exercised" for it in each.after))
     if names := [each.request.profile or "no fault" for each in unjudged if not each.is_judged]:
         yield (
-            f"It could not be judged in {counted(len(names), 'more condition')}, where the ref is not "
+            f"It could not be judged in {counted(len(names), 'more scenario')}, where the ref is not "
             f"known to pass either: {a_few_of(list(dict.fromkeys(names)))}."
         )
     tried = {each.request.profile for each in conditions if any(it.faults_fired for it in each.after)}

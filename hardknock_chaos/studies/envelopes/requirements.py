@@ -179,7 +179,7 @@ class RequirementStudy:
             code, fix = "require_on_recording", "Take `replay` off the model to test it."
             why = "replays of one conversation say nothing of how often the live model succeeds"
             if self.profile:
-                why += ", and its live controls fell short of the target"
+                why += ", and its live trials fell short of the target"
         elif trials := self._useless_trials(exercised):
             last = next(filter(may_hide_a_failure, reversed(trials)), trials[-1])
             why = "its trials could not be judged" if may_hide_a_failure(last) else "a fault never fired"

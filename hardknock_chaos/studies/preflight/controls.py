@@ -81,10 +81,10 @@ class ControlStudy:
         judged = [trial for trial in self.trials if trial.judged]
         failed = [trial for trial in judged if not trial.succeeded]
         example = (failed or [trial for trial in self.trials if not trial.judged])[0]
-        what = f"{len(failed)} of {len(self.trials)} controls failed" if failed else ""
+        what = f"{len(failed)} of {len(self.trials)} trials failed" if failed else ""
         if unjudged := len(self.trials) - len(judged):
-            what += f" and {unjudged}" if what else f"{unjudged} of {len(self.trials)} controls"
-            what = f"{what} could not be judged" if judged else "no control could be judged"
+            what += f" and {unjudged}" if what else f"{unjudged} of {len(self.trials)} trials"
+            what = f"{what} could not be judged" if judged else "no trial could be judged"
         advice = "The command `doctor` may give advice."
         if example.cause == "over_budget":
             advice = "Raise the task's `budget`, or have the agent spend less."

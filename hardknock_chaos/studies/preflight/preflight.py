@@ -204,7 +204,7 @@ class Preflight:
         unfit = self.controls[subject].unfit()
         lacking = self._recording_index.lacking(subject.agent, subject.task, for_control=False)
         if unfit and lacking:
-            text = f"{unfit.text} No control passed, so there is no recording of {', '.join(lacking)}."
+            text = f"{unfit.text} None passed, so there is no recording of {', '.join(lacking)}."
             return unfit.model_copy(update={"text": text})
         return unfit
 

@@ -216,7 +216,7 @@ class BaselineWorkflow(Workflow):
             what = f"The recording cannot settle {counted(len(beyond), 'condition')}, which nothing guards."
             yield unjudged_caveat(what, beyond[0]).model_copy(update={"code": "beyond_the_recording"})
         if self.is_complete and self._measurements and not self.held():
-            text = "No condition holds, so there is nothing to guard."
+            text = "No scenario holds, so there is nothing to guard."
             yield Caveat(code="nothing_holds", text=text, unsound=True)
         yield from unjudged_caveats(all_trials(*(each.steps for each in self._measurements if each.holds)))
         yield from self._weakness()
@@ -229,7 +229,7 @@ class BaselineWorkflow(Workflow):
             return None
         example = max(unjudged, key=may_hide_a_failure)
         return unjudged_caveat(
-            f"a condition of {cell.request.profile or 'no fault'} is left out, as its trials could not be "
+            f"a scenario of {cell.request.profile or 'no fault'} is left out, as its trials could not be "
             "judged.",
             example,
             unsound=cell.sample.is_futile and may_hide_a_failure(example),

@@ -249,15 +249,15 @@ class CampaignWorkflow(Workflow):
         """Why the profile cannot be run, and the fix."""
         if unused := self.preflight.controls[subject].unused(profile.faults):
             fix = "The agent must reach it through its HK_ variable, or no fault can strike."
-            return f"no control used {', '.join(unused)}", fix
+            return f"no trial without faults used {', '.join(unused)}", fix
         if not all(ladder.levels for ladder in profile.ladders.values()):
             fix = "Check its `match`; `hardknock-chaos doctor` lists the steps."
-            return "no control took a step that it matches", fix
+            return "no trial without faults took a step that it matches", fix
         if is_too_large(profile, self.campaign):
             why = f"with each step it makes more than {MAX_CONDITIONS:,} combinations"
             return why, "Use fewer sweeps or fewer levels."
         if (start := reach.earliest(profile)) > self._longest(subject):
             took = rough_duration((self.preflight.control_ms(subject) or 0) / 1000)
-            why = f"it cannot strike before {readable_duration(start)}, and the controls ended after {took}"
+            why = f"it cannot strike before {readable_duration(start)}, and the agent had ended after {took}"
             return why, "Give the agent a longer task, or lower the fault's `after` or `ttl`."
         return None

@@ -129,7 +129,7 @@ class GateWorkflow(Workflow):
             example = next((each.example for each in unknown if each.example), None)
             yield Caveat(
                 code="gate_undecided",
-                text=f"{len(unknown)} of the baseline's conditions could not be decided.",
+                text=f"{len(unknown)} of the baseline's scenarios could not be decided.",
                 fix=f"See: hardknock-chaos show {example}" if example else None,
                 unsound=True,
             )
