@@ -97,13 +97,14 @@ def _soundness(result: RunResult, summary: blocks.Summary, is_red: bool) -> _Cas
             said.append(f"{block.standing}: {block.title}. {block.reason}")
         elif isinstance(block, blocks.ProblemList):
             said += (f"{it.number}. {it.title}, in {it.count}. {it.cause}" for it in block.items)
+        elif isinstance(block, blocks.Statements):
+            for each in (each for each in block.items if not each.case):
+                names = ", ".join(filter(None, [each.agent, each.subject]))
+                said += [f"{each.outcome}: {names}: {each.text}", *_task_lines(each)]
         elif isinstance(block, blocks.CodeChange):
             said += block.as_lines()
         elif isinstance(block, blocks.Lines):
             said += (f"{each.label}: {each.text} {each.command or ''}".rstrip() for each in block.items)
-    said += (f"{each.agent}, {each.subject}: {each.text}" for each in summary.statements("controls"))
-    for aside in summary.statements("tasks"):
-        said += [f"{aside.agent}: {aside.text}", *_task_lines(aside)]
     more = [str(each) for each in [*said, *summary.scope] if each]
     reasons = [caveat.text for caveat in summary.caveats if caveat.unsound]
     is_explained = result.exit_code in (1, 3) and is_red and not reasons

@@ -9,7 +9,10 @@ from tests.reports.samples import THROTTLED, broke, envelope, held, result
 
 def test_the_page_opens_with_the_answer_and_folds_the_details():
     page = to_markdown(summarise(result()))
-    assert page.splitlines()[2] == "**Breaking points found in 4 of 4 profiles.**"
+    assert (
+        page.splitlines()[2]
+        == "**Measured only: nothing was required.** Breaking points found in 4 of 4 profiles."
+    )
     assert "naive broke under 4 of 4 profiles" in page and "tough held under 4 of 4 profiles" in page
     assert page.index("breaks at 3") < page.index("<details>") < page.index("3:0/3")
 
@@ -18,7 +21,7 @@ def test_a_huge_run_fits_a_comment_and_keeps_its_bad_news():
     envelopes = [envelope(THROTTLED, "times", held(1), agent=f"{at}" + "a" * 500) for at in range(500)]
     envelopes.append(envelope(THROTTLED, "times", broke(1), agent="fragile"))
     page = to_markdown(summarise(result(envelopes=envelopes)))
-    assert len(page) < 65_536 and "| fragile |" in page and "And 471 more" in page
+    assert len(page) < 65_536 and "**Broke:** throttled, fragile" in page and "And 471 more" in page
 
 
 def test_many_agents_that_do_not_differ_take_one_line():
@@ -30,4 +33,4 @@ def test_many_agents_that_do_not_differ_take_one_line():
 
 def test_a_caveat_that_spoils_the_answer_is_not_the_one_left_out():
     caveats = [*[Caveat(code="note", text="minor")] * 30, Caveat(code="note", text="grave", unsound=True)]
-    assert "**No sound answer:** grave" in to_markdown(summarise(result(caveats=caveats)))
+    assert "**Reason:** grave" in to_markdown(summarise(result(caveats=caveats)))

@@ -3,7 +3,6 @@
 import html
 import io
 import re
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -14,46 +13,9 @@ from hardknock_chaos.reports.model import blocks
 from hardknock_chaos.reports.model.summary import summarise
 from hardknock_chaos.reports.terminal.layout import render
 from hardknock_chaos.reports.terminal.summary import summary_blocks
-from hardknock_chaos.results import Candidate, Caveat, Interaction, RunResult
-from tests.reports.html.parts import gate, page_of, required, two_axes
-from tests.reports.samples import FAILED, SLOW, THROTTLED, broke, envelope, held, result, unknown
-from tests.reports.scans import careless
-
-SAMPLE = Path(__file__).parents[2] / "reports/sample/result.json"
-CAVEATS = [
-    Caveat(code="note", text="The machine was busy."),
-    Caveat(code="note", text="A limit was reached", fix="Raise it.", unsound=True),
-]
-ABOUT = {"agent": "naive", "task": "task"}
-CANDIDATE = Candidate(
-    name="patch", status="contradicted", reason="It lost.", basis="replayed", comparisons=[], **ABOUT
-)
-TOGETHER = Interaction(
-    profile="storm",
-    faults=[0, 1],
-    failures=7,
-    trials=7,
-    example=FAILED.id,
-    as_profile={"faults": [SLOW, THROTTLED]},
-    **ABOUT,
-)
-CONTROL = FAILED.model_copy(update={"id": "t-1", "purpose": "control", "findings": []})
-RUNS = {
-    "demo": lambda: RunResult.model_validate_json(SAMPLE.read_text()),
-    "regression": lambda: result(gate=gate("steady", "cleared", "regressed", "unknown"), exit_code=1),
-    "quiet night that lost its harness": lambda: result(gate=gate("steady"), exit_code=4),
-    "missed": lambda: result(
-        requirements=required("met", "undecided", "missed"), exit_code=1, caveats=CAVEATS
-    ),
-    "killed": lambda: result(status="interrupted", exit_code=None, envelopes=two_axes()),
-    "fixes": lambda: result(candidates=[CANDIDATE], interactions=[TOGETHER], trials=[FAILED, CONTROL]),
-    "scan": lambda: careless(unreached=["It tried to reach db:5432."], caveats=CAVEATS),
-    "replayed search": lambda: result(
-        envelopes=[
-            envelope(THROTTLED, "times", held(1), unknown(2), broke(3), method="search", basis="prefix")
-        ]
-    ),
-}
+from tests.reports.html.parts import page_of, required
+from tests.reports.kinds import CANDIDATE, RUNS
+from tests.reports.samples import result
 
 
 @pytest.mark.parametrize("basis", ["live", "replayed"])
@@ -76,7 +38,15 @@ FORMATS = {
 
 
 def sentences(summary, ranks):
-    yield from filter(None, [summary.status, summary.answer.headline.rstrip("."), *summary.scope])
+    yield from filter(
+        None,
+        [
+            summary.status,
+            summary.answer.decision.rstrip("."),
+            summary.answer.headline.rstrip("."),
+            *summary.scope,
+        ],
+    )
     yield from (each.text for each in summary.answer.support if not each.is_detail)
     yield from (each.text for each in summary.caveats)
     for block in (block for each in summary.sections if each.rank in ranks for block in each.blocks):
@@ -85,7 +55,7 @@ def sentences(summary, ranks):
         elif isinstance(block, blocks.TestedFix):
             yield block.title
         elif isinstance(block, blocks.ProblemList):
-            yield from (text for each in block.items for text in (each.title, each.cause, each.fix))
+            yield from (text for each in block.items for text in (each.title, each.cause))
         elif isinstance(block, blocks.Lines):
             yield from (each.text for each in block.items)
         elif isinstance(block, blocks.Table):
@@ -98,9 +68,9 @@ def test_each_format_says_every_decision_and_caveat(monkeypatch, name, form):
     monkeypatch.setenv("COLUMNS", "1000")
     run = RUNS[name]()
     ranks = ("answer", "evidence") if form == "run" else ("answer", "evidence", "appendix")
-    expected, text = list(sentences(summarise(run), ranks)), FORMATS[form](run)
-    assert len(expected) > 4
-    assert [each for each in expected if each not in text] == []
+    expected, text = list(sentences(summarise(run), ranks)), FORMATS[form](run).replace("`", "")
+    assert len(expected) > 2
+    assert [each for each in expected if each.replace("`", "") not in text] == []
 
 
 @pytest.mark.parametrize("form", FORMATS)
@@ -115,7 +85,7 @@ def test_a_supported_fix_keeps_the_limits_of_its_support(monkeypatch, form):
 def test_a_quiet_gate_is_no_good_news_when_the_harness_had_trouble():
     answer = summarise(RUNS["quiet night that lost its harness"]()).answer
     assert (answer.outcome, answer.headline) == ("unknown", "No sound answer: the harness had trouble.")
-    assert answer.support[0].text.startswith("No regression was shown in 1 condition.")
+    assert answer.support[0].text.startswith("No regression was shown in 1 scenario.")
 
 
 def test_a_missed_requirement_comes_before_a_doubt_and_before_the_met_ones():

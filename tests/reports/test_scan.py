@@ -74,7 +74,7 @@ def test_only_plain_failures_are_left_off_a_full_screen():
     kinds = ["stop_early", "cut_stream", "corrupt", "tool_error", "drop_tool", "quirk", "rate_limit"]
     text = said(scan(*(profile("llm", kind, "at", {1: "silent", 2: "fail"}) for kind in kinds)))
     assert text.count("Silent wrong result:") == len(kinds)
-    assert "And 7 more plain failures: hardknock-chaos show r-3f9a1c2e" in text
+    assert "7 plain failures: `hardknock-chaos show r-3f9a1c2e`" in text and "Plain failure" not in text
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_survival_says_at_how_many_calls_it_was_tried():
     assert "Survives llm: replies lost (once, at 1 of 3 calls)." in text
     only_reads = profile("shop", "http_error", "times", {1: "pass"}, status=503, match={"method": "GET"})
     assert "Survives shop: a single 503 (GET only)." in said(scan(only_reads))
-    assert "1 of its 5 calls met a fault; 33% of the 3 pairs" in text
+    assert "1 of its 5 calls met a fault; 33% of the 3 ways" in text
 
 
 @pytest.mark.parametrize(("keys", "remedy"), [(0, "send_a_key"), (2, "keep_the_key")])
@@ -160,7 +160,7 @@ def test_every_remedy_has_words():
 )
 def test_only_a_reflex_that_was_supported_for_this_failure_is_called_verified(changes, is_verified):
     text = said_with_a_reflex(**changes)
-    assert ("Verified: 6 retries (against 3 consecutive 429s on llm)." in text) == is_verified
+    assert ("Verified 6 retries (against 3 consecutive 429s on llm)." in text) == is_verified
     assert ("6 retries" in text) == is_verified
 
 

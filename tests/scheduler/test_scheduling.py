@@ -67,7 +67,7 @@ def test_a_profile_on_a_service_that_no_control_used_is_skipped(lab):
     profiles = {"used": SLIGHT, "unused": SLIGHT | {"service": "spare"}}
     result = lab.run(campaign(profiles=profiles, services=MODEL | {"spare": MODEL["llm"]}), exit_code=3)
     assert [trial["profile"] for trial in probes(result)] == ["used"]
-    assert "no control used spare" in caveats(result)
+    assert "no trial without faults used spare" in caveats(result)
 
 
 def test_a_fault_that_never_fired_is_never_a_pass(lab):

@@ -38,7 +38,7 @@ def title(problem: AgentProblem, steps: Mapping[str, int], agent: str = "") -> s
     """The harm and the call. `steps` has those of a control, by service."""
     trial, name = problem.examples[0], _NAMES[problem.harm].capitalize() + (agent and f" in {agent}")
     if not problem.has_fault:
-        return f"{name}, with no fault"
+        return f"{name}, {'before any fault fired' if trial.profile else 'with no fault'}"
     if not (call := trial.struck):
         return f"{name}: {service_of(trial)}"
     total = steps.get(call.service, 0)
@@ -53,7 +53,8 @@ def cause(problem: AgentProblem) -> str:
     first, *others = problem.examples
     if not problem.has_fault:
         return _with_no_fault(problem)
-    said = f"With {trouble(first)}, {_what_it_did(problem.harm, first)}"
+    task = f" on task {first.task}" if first.of_set else ""
+    said = f"With {trouble(first)}{task}, {_what_it_did(problem.harm, first)}"
     alike = [f"at {counted(problem.steps - 1, 'more call')}"] if problem.steps > 1 else []
     alike += troubles_by_service(others, known=service_of(first))
     return f"{said} Likewise {'; '.join(alike)}." if alike else said
@@ -61,9 +62,8 @@ def cause(problem: AgentProblem) -> str:
 
 def _with_no_fault(problem: AgentProblem) -> str:
     first = problem.examples[0]
-    task = f"On task {first.task}" if first.of_set else "Before any fault fired" if first.faults else ""
     said = _what_it_did(problem.harm, first)
-    said = f"{task}, {said}" if task else said[:1].upper() + said[1:]
+    said = f"On task {first.task}, {said}" if first.of_set else said[:1].upper() + said[1:]
     if under_faults := sum(each.faults_fired > 0 for each in problem.trials):
         said += f" It failed alike in {counted(under_faults, 'trial')} with faults, which are not to blame."
     return said

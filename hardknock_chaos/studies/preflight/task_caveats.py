@@ -31,7 +31,7 @@ def task_caveats(pool: TaskPool, *, tries_faults: bool) -> Iterator[Caveat]:
         if tries_faults and (unjudged := list(filter(may_hide_a_failure, pool.controls(agent)))):
             yield Caveat(
                 code="task_controls_unjudged",
-                text=f"The trial with no fault of {counted(len(unjudged), 'task')}{whose} could not be judged: "
+                text=f"With no fault, {counted(len(unjudged), 'task')}{whose} could not be judged: "
                 f"{a_few_of([each.task for each in unjudged])}. Such a task stays in, and its failures under "
                 "a fault count as not judged.",
                 fix=f"See what happened with: hardknock-chaos show {id_to_show(unjudged[0])}",

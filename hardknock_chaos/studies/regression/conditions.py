@@ -34,7 +34,6 @@ def unjudged_caveats(trials: Sequence[Trial]) -> Iterator[Caveat]:
     ended = [trial for trial in trials if trial.is_finished]
     if unjudged := [trial for trial in ended if result_of(trial) == "unjudged"]:
         yield unjudged_caveat(
-            f"{len(unjudged)} of {len(ended)} trials could not be judged, and a baseline takes none of "
-            "those for a pass.",
+            f"{len(unjudged)} of {len(ended)} trials could not be judged, and none counts as a pass.",
             unjudged[0],
         )

@@ -26,12 +26,12 @@ def title(page):
         ({"gate": gate("steady"), "exit_code": None}, "? No sound answer: the run has not finished"),
         (
             {"gate": gate("steady", "cleared")},
-            "✓ No regression was shown in 2 conditions. At 2 trials each, one night catches breakage, "
+            "✓ No regression was shown in 2 scenarios. At 2 trials each, one night catches breakage, "
             "and often misses a fall to 50% success",
         ),
         (
             {"gate": gate("regressed"), "exit_code": 1},
-            "✕ Worse than the baseline: 1 of 1 condition regressed",
+            "✕ Worse than the baseline: 1 of 1 scenario regressed",
         ),
         (
             {"envelopes": [envelope(THROTTLED, "times", unknown(1))]},

@@ -25,7 +25,9 @@ def test_a_control_that_was_not_judged_is_not_shown_as_the_agents_failure(tmp_pa
     unjudged, failed = (trial.model_copy(update=CONTROL) for trial in (UNJUDGED, FAILED))
     write_reports(result(trials=[unjudged]), tmp_path)
     assert '</span> inconclusive</span><span class="subject">' in (tmp_path / "report.html").read_text()
-    assert summarise(result(trials=[unjudged, failed])).statements("controls")[0].trial == FAILED.id
+    summary = summarise(result(trials=[unjudged, failed]))
+    assert [each.trial for each in summary.statements("controls")] == [unjudged.id]
+    assert summary.ranked("answer")[0].blocks[0].items[0].trials == [failed.id]
 
 
 def test_progress_does_not_call_an_idle_mutant_rejected():

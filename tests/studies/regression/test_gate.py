@@ -260,7 +260,7 @@ def test_a_baseline_is_stable_and_catches_a_regression_on_another_machine(lab):
     gate = lab.json(*GATE, "--out", "out", env=elsewhere, exit_code=1)["gate"]
     assert [each["outcome"] for each in gate["conditions"]] == ["steady", "regressed"]
     assert [each["pin"] for each in gate["changed_pins"]] == ["settings.agents.agent"]
-    assert "1 of 2 conditions regressed" in (lab.folder / "out/summary.md").read_text().splitlines()[2]
+    assert "1 of 2 scenarios regressed" in (lab.folder / "out/summary.md").read_text().splitlines()[2]
     again = lab.json("replay", gate["conditions"][1]["example"], env=elsewhere)
     assert (again["verdict"], again["faults_fired"]) == ("fail", 1)
     assert [run["kind"] for run in lab.json("runs", env=elsewhere)] == ["replay", "gate", "gate"]
@@ -303,7 +303,7 @@ def test_limits_that_are_too_small_never_read_as_a_pass(lab):
 def test_the_example_passes_its_own_baseline(lab):
     example = ROOT / "campaigns/nightly.yaml"
     assert len(lab.json("baseline", example, "--file", "b.json")["held"]) == 4
-    assert "No regression was shown in 4 conditions" in lab.cli("run", example, "--baseline", "b.json").stdout
+    assert "No regression was shown in 4 scenarios" in lab.cli("run", example, "--baseline", "b.json").stdout
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint on PATH")

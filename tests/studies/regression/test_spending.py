@@ -40,7 +40,7 @@ def test_a_level_says_what_it_costs_and_a_budget_bounds_it(lab):
     assert broke["outcome"] == "broke"
     assert {each["cause"] for each in probes(result, agent="one")} == {None, "over_budget"}
     shown = " ".join(lab.cli("show", result["run"]).stdout.split())
-    assert "but at 2 that takes 3.0x the cost and 3.0x the model calls of its controls" in shown
+    assert "but at 2 that takes 3.0x the cost and 3.0x the model calls of a trial with no fault" in shown
     assert "it cost $1.25, and the budget is $1.00" in shown
     assert "cost $0.2500 against $0.5000 (may be chance)" in shown
 

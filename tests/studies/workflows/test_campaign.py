@@ -116,10 +116,10 @@ def test_profiles_run_unless_most_controls_fail(simulate, controls):
 @pytest.mark.parametrize(
     ("ends", "steps", "said"),
     [
-        ("pff ffp", None, "4 of 6 controls failed"),
-        ("eee", None, "no control could be judged"),
-        ("ppp", {}, "no control used api"),
-        ("ppp", {"api": 0}, "no control used api"),
+        ("pff ffp", None, "4 of 6 trials failed"),
+        ("eee", None, "no trial could be judged"),
+        ("ppp", {}, "no trial without faults used api"),
+        ("ppp", {"api": 0}, "no trial without faults used api"),
     ],
 )
 def test_profiles_are_skipped_when_controls_show_them_pointless(simulate, ends, steps, said):
