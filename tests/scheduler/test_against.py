@@ -64,7 +64,7 @@ def test_a_fix_in_an_untracked_file_is_supported_and_either_arm_replays(lab):
     found = against(lab, 0, "--out", "reports")
     assert (found["name"], found["status"]) == ("working-tree", "supported")
     assert (
-        "**SUPPORTED: the working tree is better than HEAD" in (lab.folder / "reports/summary.md").read_text()
+        "SUPPORTED: the working tree is better than HEAD" in (lab.folder / "reports/summary.md").read_text()
     )
     pair = found["comparisons"][-1]["pairs"][0]
     assert [lab.json("replay", pair[arm])["verdict"] for arm in ("treated", "untreated")] == ["pass", "fail"]
