@@ -27,7 +27,7 @@ def checked_address(typed: str) -> str:
     if parts.scheme != "tls" and not is_loopback(parts.hostname or ""):
         raise UsageError(
             f"{typed} is not on loopback, and has no TLS. Whoever reaches such a cluster can run code on it",
-            "Use a tls:// address, or an SSH tunnel to 127.0.0.1. See docs/guides/cluster.md.",
+            "Use a tls:// address, or an SSH tunnel to 127.0.0.1. See docs/reference/cluster.md.",
         )
     return f"{parts.scheme}://{parts.netloc}"
 

@@ -118,7 +118,7 @@ def without_pauses(text):
 
 @pytest.mark.parametrize("client", cells.CLIENTS, ids=lambda client: client.name)
 def test_the_manual_has_every_cell_of_the_pinned_version_and_agrees_with_the_checks(client):
-    page = (ROOT / "docs/guides/agents.md").read_text()
+    page = (ROOT / "docs/reference/agents.md").read_text()
     rows = re.findall(rf"(?m)^\| {client.name} ([\d.]+) \| (.*) \|$", page)
     shown = {}
     for columns, (_, row) in zip(cells.TABLES, rows, strict=True):

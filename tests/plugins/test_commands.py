@@ -18,7 +18,7 @@ from tests.scheduler.parts import SLIGHT, campaign
 from tests.support import ROOT, probes
 from tests.support.wire import open_wire
 
-PAGE = ROOT / "docs/guides/plugins.md"
+PAGE = ROOT / "docs/reference/plugins.md"
 BROKEN = {
     f"hardknock_chaos.{group}": {"odd": "odd_missing:Odd"} for group in ("faults", "reflexes", "protocols")
 }
