@@ -30,7 +30,7 @@ from hardknock_chaos.protocols.recognise import recognise
 from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.replies import Scrubber, pieces_for
-from hardknock_chaos.recordings.times import Span
+from hardknock_chaos.recordings.times import TimeSpan
 from hardknock_chaos.redaction.redactor import Redactor
 
 _TOOL = {"name": "search"}
@@ -133,7 +133,7 @@ def dialect_requests(random: Random, folder: Path) -> None:
         assert dialect.play(request, [Turn(call="search")]).status == 200
         with suppress(Refusal):
             Player([Turn(call="search"), Branch("a", [Turn("b")])]).move(request, dialect, lambda: None)
-    assert Normaliser("", "", Redactor()).normalise(call, Places({}), Span(0, 1))[0].key
+    assert Normaliser("", "", Redactor()).normalise(call, Places({}), TimeSpan(0, 1))[0].key
 
 
 def dialect_replies(random: Random, folder: Path) -> None:

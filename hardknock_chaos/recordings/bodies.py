@@ -13,7 +13,7 @@ from hardknock_chaos.recordings import details
 from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH, nests_deeper
 from hardknock_chaos.recordings.parts import BodyPart, Builder, Parts
 from hardknock_chaos.recordings.places import UUID, Places, with_leaves
-from hardknock_chaos.recordings.times import NOW, Span, Times
+from hardknock_chaos.recordings.times import NOW, Times, TimeSpan
 from hardknock_chaos.redaction.redactor import REDACTED, Redactor, mentions
 from hardknock_chaos.redaction.sensitivity import Sensitivity
 
@@ -98,7 +98,7 @@ class Bodies:
         parts, build = self._kinds[labelled, has_a_prompt].split(document)
         return Body(document, labelled, has_a_prompt, parts, build)
 
-    def normalised(self, body: Body, places: Places, span: Span) -> NormalBody:
+    def normalised(self, body: Body, places: Places, span: TimeSpan) -> NormalBody:
         """Call it once the redactor has been shown the body's secrets."""
         times, changed = Times(span), self._changed_secrets.copy()
         self._changed_secrets.clear()
@@ -127,7 +127,7 @@ class Bodies:
     def _all_parts(self) -> Iterator[BodyPart[_Normalised]]:
         return chain(*self._kinds.values())
 
-    def _forget_the_outdated(self, changed: set[str], places: Places, span: Span, times: Times) -> None:
+    def _forget_the_outdated(self, changed: set[str], places: Places, span: TimeSpan, times: Times) -> None:
         setting = (places.values, span.start, times.days)
         if setting != self._setting or span.end < self._latest:
             self._plain_words.clear()

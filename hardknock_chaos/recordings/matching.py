@@ -20,7 +20,7 @@ from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH, nests_deeper
 from hardknock_chaos.recordings.places import Places, with_texts
 from hardknock_chaos.recordings.recording import RecordedRequest, Reply
 from hardknock_chaos.recordings.replies import texts_of
-from hardknock_chaos.recordings.times import Span, Times
+from hardknock_chaos.recordings.times import Times, TimeSpan
 from hardknock_chaos.redaction.redactor import REDACTED, Redactor, found_label, is_distinct
 from hardknock_chaos.redaction.sensitivity import CREDENTIAL_NAME, Sensitivity, label_of, may_hold_a_secret
 
@@ -56,7 +56,7 @@ class Normaliser:
         self._given_ids |= handed_out
         return handed_out
 
-    def normalise(self, call: Call, places: Places, span: Span) -> tuple[RecordedRequest, Places]:
+    def normalise(self, call: Call, places: Places, span: TimeSpan) -> tuple[RecordedRequest, Places]:
         """The request as it is matched, and the places for its reply, with fresh ids and secrets added."""
         document, body, ignored = self._read(call)
         parts = [each for each in body.parts if each.result is None]

@@ -21,7 +21,7 @@ _CLOCK = r"\d\d:\d\d:\d\d"
 
 
 @dataclass(frozen=True)
-class Span:
+class TimeSpan:
     """The time from the start of a trial to a request, in seconds since 1970."""
 
     start: float
@@ -42,7 +42,7 @@ def _as_times(count: float) -> list[float]:
 class Times:
     """Replaces the readings of the trial's clock in a text with marks."""
 
-    def __init__(self, span: Span) -> None:
+    def __init__(self, span: TimeSpan) -> None:
         self._span = span
         self._next = math.inf
         zones = (UTC, None)

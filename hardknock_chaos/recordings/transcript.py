@@ -10,7 +10,7 @@ from hardknock_chaos.recordings.compact.fingerprints import fingerprint
 from hardknock_chaos.recordings.compact.series import SeriesReader, SeriesWriter
 from hardknock_chaos.recordings.compact.sharing import SharedMessages
 from hardknock_chaos.recordings.depth import MAX_JSON_DEPTH, nests_deeper
-from hardknock_chaos.recordings.times import Span
+from hardknock_chaos.recordings.times import TimeSpan
 
 _MIN_SHORTENED_BYTES = 2048
 _MAX_PATH = 16  # the most levels that a change's path stands for
@@ -21,7 +21,7 @@ class HeldCall:
     """A call without its body, and its reply so far."""
 
     call: Call
-    span: Span
+    span: TimeSpan
     status: int | None = None
     headers: Headers = ()
     is_stream: bool = False
@@ -46,7 +46,7 @@ class Transcript:
         self._replies = EventWriter()
         self._may_be_deep = False
 
-    def add(self, call: Call, span: Span) -> tuple[HeldCall, int]:
+    def add(self, call: Call, span: TimeSpan) -> tuple[HeldCall, int]:
         """The call's entry, and about how many bytes of its request are new."""
         request = call.request
         shared = self._messages.json_of(request)

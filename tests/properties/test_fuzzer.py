@@ -18,7 +18,7 @@ from hardknock_chaos.recordings.recording import (
 )
 from hardknock_chaos.recordings.replies import Scrubber, headers_for, pieces_for
 from hardknock_chaos.recordings.stored import Recording, stored
-from hardknock_chaos.recordings.times import Span
+from hardknock_chaos.recordings.times import TimeSpan
 from hardknock_chaos.redaction.redactor import Redactor
 from tests.support.dialects import GEMINI
 
@@ -38,7 +38,7 @@ def test_a_glob_with_many_double_stars_is_decided():
 def test_json_of_any_depth_is_recorded_and_played(depth):
     request, places = Request("POST", "/", body=b"[" * depth + b"]" * depth), Places({})
     call = Call(1, request, HTTP, HTTP.describe(request), 1, 1)
-    question, _ = Normaliser("", "", Redactor()).normalise(call, places, Span(0, 1))
+    question, _ = Normaliser("", "", Redactor()).normalise(call, places, TimeSpan(0, 1))
     entry = RecordedExchange(
         request=question, reply=Scrubber(call, places, Redactor()).whole(200, (), request.body)
     )

@@ -15,7 +15,7 @@ from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.playback import Playback
 from hardknock_chaos.recordings.recording import RecordedExchange, RecordedRequest, Reply
 from hardknock_chaos.recordings.stored import Recording
-from hardknock_chaos.recordings.times import Span
+from hardknock_chaos.recordings.times import TimeSpan
 from hardknock_chaos.redaction.redactor import Redactor
 from hardknock_chaos.redaction.sensitivity import Sensitivity, sensitivity_of
 from tests.support.dialects import CHAT
@@ -64,7 +64,7 @@ def asked(body=None, headers=None, passed=None, base="/v1", host=None, dialect=C
         "POST", f"{base}/chat/completions", tuple((headers or {}).items()), json.dumps(document).encode()
     )
     call = Call(1, request, dialect, dialect.describe(request), 1, 1)
-    return normaliser.normalise(call, Places({}), Span(0, 1))[0], call
+    return normaliser.normalise(call, Places({}), TimeSpan(0, 1))[0], call
 
 
 def stray(recorded, question, call):

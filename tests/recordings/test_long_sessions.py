@@ -19,7 +19,7 @@ from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.playback import Playback
 from hardknock_chaos.recordings.recording import RecordedExchange, RecordedRequest, Reply
 from hardknock_chaos.recordings.stored import Recording
-from hardknock_chaos.recordings.times import Span
+from hardknock_chaos.recordings.times import TimeSpan
 from hardknock_chaos.redaction.redactor import Redactor
 from hardknock_chaos.redaction.sensitivity import Sensitivity
 from tests.support.dialects import CHAT
@@ -72,7 +72,7 @@ def normalised_conversation(seed, *, remembering):
         asked = call(
             {"messages": messages, "prompt": text, "api_key": source.choice(["a", "passed-value-1"])}
         )
-        yield normaliser.normalise(asked, PLACES, Span(START, now))[0].model_dump_json()
+        yield normaliser.normalise(asked, PLACES, TimeSpan(START, now))[0].model_dump_json()
         normaliser.learn(Reply(status=200, text=source.choice([*IDS, *"abcdefgh"])))
         redactor.add([source.choice([KEY, PASSWORD, LINES, "Unusualword", *"abcdefgh"])])
 
@@ -105,7 +105,7 @@ def test_a_change_far_back_in_the_conversation_strays_and_is_shown(message, word
     messages = [{"content": f"turn {number}", "n": 1} for number in range(40)]
 
     def asked(normaliser, sent):
-        return normaliser.normalise(call({"messages": sent}), PLACES, Span(START, START))[0]
+        return normaliser.normalise(call({"messages": sent}), PLACES, TimeSpan(START, START))[0]
 
     first, second = Normaliser("", "", Redactor()), Normaliser("", "", Redactor())
     playback = Playback(
@@ -198,7 +198,7 @@ def test_a_short_text_is_redacted_once_it_is_known_to_hold_a_secret():
     bodies = Bodies(redactor := Redactor({}), set())
     assert bodies.redacted(KEY) == KEY
     redactor.add([KEY])
-    bodies.normalised(bodies.split({}, Sensitivity.NAMED, has_a_prompt=False), PLACES, Span(START, START))
+    bodies.normalised(bodies.split({}, Sensitivity.NAMED, has_a_prompt=False), PLACES, TimeSpan(START, START))
     assert KEY not in bodies.redacted(KEY)
     assert bodies.redacted(PASSWORD) == PASSWORD
     redactor.add([PASSWORD])

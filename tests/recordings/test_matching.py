@@ -19,7 +19,7 @@ from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.playback import Playback
 from hardknock_chaos.recordings.recording import RecordedExchange, Reply
 from hardknock_chaos.recordings.stored import Recording
-from hardknock_chaos.recordings.times import Span
+from hardknock_chaos.recordings.times import TimeSpan
 from hardknock_chaos.redaction.redactor import Redactor
 from tests.support.dialects import CHAT
 
@@ -34,7 +34,7 @@ def call(text="", id=1):
 def question(text, now=1_700_000_000):
     normaliser = Normaliser("", "", Redactor())
     normaliser.learn(Reply(status=200, text=GIVEN))
-    return normaliser.normalise(call(text), Places({}), Span(now, now + 5))[0]
+    return normaliser.normalise(call(text), Places({}), TimeSpan(now, now + 5))[0]
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def get(query, dialect=HTTP):
     redactor = Redactor(["passed-secret"])
     redactor.add(["long-page-one", "long-page-two"], surely=False)
     asked = Call(1, Request("GET", f"/kv?{query}"), dialect, RequestInfo("GET"), 1, 1)
-    return Normaliser("", "", redactor).normalise(asked, Places({}), Span(0, 1))[0]
+    return Normaliser("", "", redactor).normalise(asked, Places({}), TimeSpan(0, 1))[0]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.recording import RecordedExchange, RecordedRequest, Reply
 from hardknock_chaos.recordings.replies import Scrubber
 from hardknock_chaos.recordings.stored import Recording
-from hardknock_chaos.recordings.times import Span
+from hardknock_chaos.recordings.times import TimeSpan
 from hardknock_chaos.redaction.redactor import Redactor
 from tests.support.wire import answering, ok, open_wire
 
@@ -64,7 +64,7 @@ async def test_each_key_from_a_reply_leads_to_its_own_answer():
     ]
     entries = [
         RecordedExchange(
-            request=Normaliser("", "", redactor).normalise(asked, places, Span(0, 1))[0],
+            request=Normaliser("", "", redactor).normalise(asked, places, TimeSpan(0, 1))[0],
             reply=Scrubber(asked, places, redactor).whole(200, (), body),
         )
         for asked, body in said

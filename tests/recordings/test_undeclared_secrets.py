@@ -13,7 +13,7 @@ from hardknock_chaos.recordings.matching import Normaliser
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.recording import RecordedExchange, RecordedRequest, Reply
 from hardknock_chaos.recordings.replies import Scrubber
-from hardknock_chaos.recordings.times import Span
+from hardknock_chaos.recordings.times import TimeSpan
 from hardknock_chaos.redaction.redactor import Redactor
 from tests.recordings.test_redacted import call, replaying
 from tests.support.servers import serving
@@ -68,7 +68,7 @@ ORDINARY = [
 
 def ask(body, redactor=None, target="/"):
     asked = call(target, body.encode())
-    return Normaliser("", "", redactor or Redactor()).normalise(asked, Places({}), Span(0, 1))[0]
+    return Normaliser("", "", redactor or Redactor()).normalise(asked, Places({}), TimeSpan(0, 1))[0]
 
 
 def reply(body):

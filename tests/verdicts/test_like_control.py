@@ -5,7 +5,7 @@ import pytest
 from hardknock_chaos.history import History
 from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.results import WorkResult
-from hardknock_chaos.recordings.times import Span, Times
+from hardknock_chaos.recordings.times import Times, TimeSpan
 from hardknock_chaos.trial.grading.built_in import result_from
 from hardknock_chaos.verdicts.like_control.decision import decide
 from hardknock_chaos.verdicts.like_control.results import (
@@ -38,7 +38,7 @@ def run(stdout="", *calls, files=None):
 
 def judged(trial, *controls):
     """The decision on a trial. With one control, it stands for the recorded run and its replays."""
-    recorded = as_recorded(controls[0][0], Times(Span(NOON, NOON + 5)))
+    recorded = as_recorded(controls[0][0], Times(TimeSpan(NOON, NOON + 5)))
     stable = stable_part(recorded, [result for result, _ in controls[1:]])
     decision = decide(recorded, stable, *trial, is_alone=True)
     return decision.cause or decision.outcome

@@ -19,7 +19,7 @@ from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.recording import RecordedExchange, Reply
 from hardknock_chaos.recordings.replies import Scrubber, notice_in_reply
 from hardknock_chaos.recordings.stored import stored
-from hardknock_chaos.recordings.times import Span
+from hardknock_chaos.recordings.times import TimeSpan
 from hardknock_chaos.recordings.transcript import HeldCall, Transcript
 
 MAX_RECORDED_BYTES = 256 * 2**20
@@ -39,8 +39,8 @@ class RecordingContext:
     strayed: set[str] = field(default_factory=set)
     """The services from whose recordings the agent has strayed. They share this set too."""
 
-    def span(self) -> Span:
-        return Span(self.started, self.recorder.clock.date())
+    def span(self) -> TimeSpan:
+        return TimeSpan(self.started, self.recorder.clock.date())
 
 
 class _Copy(ReplyReader):

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from hardknock_chaos.protocols.dialect import Dialect
 from hardknock_chaos.protocols.messages import Request
-from hardknock_chaos.recordings.times import Span, Times
+from hardknock_chaos.recordings.times import Times, TimeSpan
 
 MAX_COMPARED_BYTES = 2**20
 """A larger request is a retry only of an equal one."""
@@ -81,7 +81,7 @@ class RequestFingerprint:
         return [*self.path.split("/"), *self.words.split(" ")]
 
 
-def fingerprint_of(request: Request, dialect: Dialect, span: Span) -> RequestFingerprint | None:
+def fingerprint_of(request: Request, dialect: Dialect, span: TimeSpan) -> RequestFingerprint | None:
     if len(request.body) > MAX_COMPARED_BYTES:
         return None
     ids = set()

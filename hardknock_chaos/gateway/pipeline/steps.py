@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from hardknock_chaos.gateway.pipeline.similarity import MAX_COMPARED_BYTES, RequestFingerprint, fingerprint_of
 from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
 from hardknock_chaos.protocols.messages import Request
-from hardknock_chaos.recordings.times import Span
+from hardknock_chaos.recordings.times import TimeSpan
 
 _MAX_OPEN = 4096
 """Steps that have not succeeded. Beyond these, the oldest is forgotten."""
@@ -161,7 +161,7 @@ class Steps:
         ]
         if not earlier:
             return None, []
-        span = Span(self._since, self._date())
+        span = TimeSpan(self._since, self._date())
         for each in earlier:
             if each.request:
                 each.fingerprint = fingerprint_of(each.request, dialect, span)

@@ -19,7 +19,7 @@ from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.dojo.redirection.pythons import Python, virtual_environment
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.scheduler.against.commit import Commit
+from hardknock_chaos.scheduler.against.commit import RefCommit
 from hardknock_chaos.scheduler.pins.code import code_hashes, real_files_loaded
 from hardknock_chaos.trial.environment.real_paths import tools_in
 
@@ -38,11 +38,11 @@ def real_code(campaign: Campaign, snapshot: Snapshot, noun: str) -> set[Path]:
 
 
 @dataclass(frozen=True)
-class Audit:
+class ChangeAudit:
     """The present campaign and files, held against a commit."""
 
     ref: str
-    commit: Commit
+    commit: RefCommit
     campaign: Campaign
     now: Snapshot
     own_output: Collection[Path]

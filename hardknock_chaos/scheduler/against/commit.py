@@ -17,14 +17,14 @@ from hardknock_chaos.errors import UsageError
 
 
 @dataclass(frozen=True)
-class Commit:
+class RefCommit:
     """A commit of the user's, with the repository seen from its top."""
 
     repository: Repository
     id: str
 
     @classmethod
-    def named(cls, ref: str, repository: Repository) -> "Commit":
+    def named(cls, ref: str, repository: Repository) -> "RefCommit":
         repository = repository_at(top := repository.top) or repository
         if id := repository.resolve(ref):
             return cls(repository, id)

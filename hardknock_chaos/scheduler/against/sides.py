@@ -18,8 +18,8 @@ from hardknock_chaos.dojo.worktrees.patch_text import name_in, sections_of
 from hardknock_chaos.errors import CampaignError, UsageError
 from hardknock_chaos.results.fixes import WORKING_TREE
 from hardknock_chaos.scheduler.against import campaigns
-from hardknock_chaos.scheduler.against.audit import Audit, real_code
-from hardknock_chaos.scheduler.against.commit import Commit
+from hardknock_chaos.scheduler.against.audit import ChangeAudit, real_code
+from hardknock_chaos.scheduler.against.commit import RefCommit
 from hardknock_chaos.scheduler.against.executor import Sides, open_sides
 from hardknock_chaos.scheduler.against.trees import Trees, trees_of
 from hardknock_chaos.scheduler.options import RunOptions
@@ -37,12 +37,12 @@ def two_sides(
     A replay has a snapshot among its `options`, and is not refused for what it could not show."""
     own_output = own_output_of(campaign, options.own_output)
     now = options.snapshot or trio.run(snapshot_of, campaign, own_output)
-    commit = Commit.named(ref, _repository_of(campaign, now))
+    commit = RefCommit.named(ref, _repository_of(campaign, now))
     with closing(RunFolder()) as folder:
         copy = folder.path / "ref"
         then = _campaign_at(commit, campaign.file, copy)
         shared = campaigns.with_the_judges_of_both(campaign, then, only)
-        audit = Audit(ref, commit, shared, now, own_output)
+        audit = ChangeAudit(ref, commit, shared, now, own_output)
         trees = _trees(shared, then, commit, now, own_output)
         declared = at_ref = campaigns.at_the_ref(shared, then)
         if campaign.folder.is_relative_to(commit.top) and audit.may_use_the_checkout(declared):
@@ -69,7 +69,7 @@ def two_sides(
         )
 
 
-def _tested_files(audit: Audit, trees: Trees) -> set[Path]:
+def _tested_files(audit: ChangeAudit, trees: Trees) -> set[Path]:
     """The changed files in which the sides differ, in the workspace or beside the campaign."""
     root = audit.campaign.workspace.path
     patched = {root.resolve() / name_in(each) for each in sections_of(trees.patch) if root}
@@ -93,7 +93,7 @@ def _repository_of(campaign: Campaign, now: Snapshot) -> Repository:
     )
 
 
-def _campaign_at(commit: Commit, file: Path, copy: Path) -> Campaign | None:
+def _campaign_at(commit: RefCommit, file: Path, copy: Path) -> Campaign | None:
     """It is read where it lies now or, if it names a file that is gone, among the commit's own files."""
     if (content := commit.content(file := file.resolve())) is None:
         return None
@@ -110,7 +110,7 @@ def _campaign_at(commit: Commit, file: Path, copy: Path) -> Campaign | None:
         ) from error
 
 
-def _is_versioned(campaign: Campaign, commit: Commit) -> bool:
+def _is_versioned(campaign: Campaign, commit: RefCommit) -> bool:
     """Whether the workspace is another at the ref."""
     path = None if campaign.workspace.ref else campaign.workspace.path
     repository = repository_around(path) if path else None
@@ -118,7 +118,7 @@ def _is_versioned(campaign: Campaign, commit: Commit) -> bool:
 
 
 def _trees(
-    campaign: Campaign, then: Campaign | None, commit: Commit, now: Snapshot, own_output: Sequence[Path]
+    campaign: Campaign, then: Campaign | None, commit: RefCommit, now: Snapshot, own_output: Sequence[Path]
 ) -> Trees:
     if not _is_versioned(campaign, commit):
         return Trees(now)
@@ -127,7 +127,7 @@ def _trees(
     return trees_of(campaign, then, at_ref, now)
 
 
-def _notes(ref: str, own: Campaign, shared: Campaign, commit: Commit, trees: Trees) -> Iterator[str]:
+def _notes(ref: str, own: Campaign, shared: Campaign, commit: RefCommit, trees: Trees) -> Iterator[str]:
     if (own.tasks, own.services) != (shared.tasks, shared.services):
         yield f"The checks have changed since {ref}, so both sides had to pass the old ones and the new."
     if added := [name for name in shared.profiles if name not in own.profiles]:

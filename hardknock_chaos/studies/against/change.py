@@ -10,7 +10,7 @@ from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.results import Candidate, Comparison, Trial
 from hardknock_chaos.results.fixes import WORKING_TREE, Against, CandidateStatus, Measure, Shift
 from hardknock_chaos.studies.against import wording
-from hardknock_chaos.studies.against.conditions import Condition, endings_of, reader_of
+from hardknock_chaos.studies.against.conditions import Scenario, endings_of, reader_of
 from hardknock_chaos.studies.against.survey import TREATMENT, Survey
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.fixes.criteria import new_habits
@@ -41,7 +41,7 @@ class Change:
 
 @dataclass(eq=False)
 class _Test:
-    condition: Condition
+    condition: Scenario
     study: SpotCheck | PairTest
 
     @property
@@ -100,18 +100,18 @@ class ChangeStudy(Procedure):
         self._doubts += self._doubts_of_profiles()
         yield from self._rule_out_losses(survey.under_faults, list(survey.hardest_that_held()))
 
-    def _rule_out_losses(self, conditions: Sequence[Condition], hardest: Sequence[Condition]) -> Stages[None]:
+    def _rule_out_losses(self, conditions: Sequence[Scenario], hardest: Sequence[Scenario]) -> Stages[None]:
         """Test the losses that were seen, the largest first. Where trials vary, test the `hardest` too."""
         suspects = list(self._suspects(conditions))
         others = (each for each in hardest if not each.is_replay and (each, "success") not in suspects)
-        routine: list[tuple[Condition, Measure]] = [(each, "success") for each in others]
+        routine: list[tuple[Scenario, Measure]] = [(each, "success") for each in others]
         # This runs once with no fault and once under the profiles.
         alpha = self._share / 2 / max(1, len(suspects) + len(routine))
         for group in (*([each] for each in suspects), routine):
             if not self._harm:
                 yield [Procedure(self._rule_out(*each, alpha)) for each in group]
 
-    def _suspects(self, conditions: Sequence[Condition]) -> Iterator[tuple[Condition, Measure]]:
+    def _suspects(self, conditions: Sequence[Scenario]) -> Iterator[tuple[Scenario, Measure]]:
         """Where trials vary, small losses are everywhere by chance, so only a profile's largest is tested."""
         losses = [(each, measure, size) for each in conditions for measure, size in each.losses()]
         losses.sort(key=lambda each: (-each[2], not each[0].is_judged))
@@ -127,7 +127,7 @@ class ChangeStudy(Procedure):
                 seen.add(kind)
                 yield condition, measure
 
-    def _rule_out(self, condition: Condition, measure: Measure, alpha: float) -> Stages[None]:
+    def _rule_out(self, condition: Scenario, measure: Measure, alpha: float) -> Stages[None]:
         """Passes need no twin to show that nothing was lost. After a failure, only pairs can tell."""
         record, rules = self._prepared(condition, measure, alpha)
         passes = PASSES_OF_A_REPLAY if condition.is_replay else math.ceil(math.log(self._risk / 2, 1 - SMALL))
@@ -139,14 +139,14 @@ class ChangeStudy(Procedure):
             test.study = PairTest(alone.record, request, rules, "harm")
             yield [test.study]
 
-    def _prepared(self, condition: Condition, measure: Measure, alpha: float) -> tuple[Comparison, PairRules]:
+    def _prepared(self, condition: Scenario, measure: Measure, alpha: float) -> tuple[Comparison, PairRules]:
         record = blank_comparison("gain" if condition.request.profile else "no_fault", condition.request)
         rules = PairRules(
             TREATMENT, alpha, self._context.seed, result=reader_of(measure), alpha_of_no_harm=self._risk / 2
         )
         return record.model_copy(update={"measure": measure}), rules
 
-    def _prospects(self) -> list[Condition]:
+    def _prospects(self) -> list[Scenario]:
         """The clearest gains that were seen, each of another profile."""
         found = [
             each
@@ -157,16 +157,16 @@ class ChangeStudy(Procedure):
         found.sort(key=lambda each: (-each.best_gain()[1], -each.gain("clean_end")))
         return [own[0] for own in grouped(found, lambda each: each.request.profile).values()][:_GAINS_TESTED]
 
-    def _alike(self, condition: Condition) -> list[Condition]:
+    def _alike(self, condition: Scenario) -> list[Scenario]:
         """The conditions that differ from this one only in their step."""
 
-        def place(each: Condition) -> object:
+        def place(each: Scenario) -> object:
             levels = {name: at for name, at in each.request.levels.items() if not name.endswith(".at")}
             return each.request.profile, levels
 
         return [each for each in self._survey.under_faults if place(each) == place(condition)]
 
-    def _may_be_another_call(self, condition: Condition, of_the_winner: Sequence[Sequence[Trial]]) -> bool:
+    def _may_be_another_call(self, condition: Scenario, of_the_winner: Sequence[Sequence[Trial]]) -> bool:
         """Whether the side that won here may only have its weak call at another step."""
         profile = condition.request.profile
         if profile is None or not self._survey.has_other_steps(profile):
@@ -189,7 +189,7 @@ class ChangeStudy(Procedure):
             yield "No trial under a fault could be judged."
 
     @property
-    def _conditions(self) -> list[Condition]:
+    def _conditions(self) -> list[Scenario]:
         return [each for each in (self._survey.no_fault, *self._survey.under_faults) if each.after]
 
     @property
@@ -251,7 +251,7 @@ class ChangeStudy(Procedure):
                 yield wording.rare_duplicate(self._change.ref, trials[0])
 
 
-def _shift(condition: Condition) -> Shift | None:
+def _shift(condition: Scenario) -> Shift | None:
     before, after = endings_of(condition.before), endings_of(condition.after)
     is_worse, gain = any(condition.losses()), condition.best_gain()[1]
     if not condition.before or before == after or not (condition.is_replay or is_worse or gain > 0):

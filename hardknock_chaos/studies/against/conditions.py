@@ -48,7 +48,7 @@ def endings_of(trials: Sequence[Trial]) -> str:
 
 
 @dataclass(eq=False)
-class Condition:
+class Scenario:
     """One profile at some levels and steps, or no fault. `request` has its faults."""
 
     request: TrialRequest

@@ -9,7 +9,7 @@ from hardknock_chaos.faults.base import Fault
 from hardknock_chaos.results import Envelope, Placement, Treatment
 from hardknock_chaos.results.base import placement_text
 from hardknock_chaos.results.fixes import WORKING_TREE
-from hardknock_chaos.studies.against.conditions import Condition
+from hardknock_chaos.studies.against.conditions import Scenario
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.placing import FIRST, Rung, is_single
 from hardknock_chaos.studies.coverage.steps import Trace, matching
@@ -28,7 +28,7 @@ TREATMENT = Treatment(id=WORKING_TREE)
 
 
 class Survey:
-    """Collects the `Condition`s of one agent and task. It claims nothing."""
+    """Collects the `Scenario`s of one agent and task. It claims nothing."""
 
     def __init__(self, subject: Subject, context: WorkflowContext, preflight: Preflight) -> None:
         self._subject = subject
@@ -37,12 +37,12 @@ class Survey:
         self._preflight = preflight
         request = TrialRequest("pair", subject, faults=(), of_any_task=True)
         controls = [each for each in preflight.controls[subject].trials if each.is_finished]
-        self.no_fault = Condition(request, "", self._campaign.is_all_replayed, before=controls)
-        self._conditions: dict[str, Condition] = {}
+        self.no_fault = Scenario(request, "", self._campaign.is_all_replayed, before=controls)
+        self._conditions: dict[str, Scenario] = {}
         self._arms: dict[bool, list[Remeasurement]] = {False: [], True: []}  # by whether it is treated
 
     @property
-    def under_faults(self) -> list[Condition]:
+    def under_faults(self) -> list[Scenario]:
         return [each for each in self._conditions.values() if each.after]
 
     def envelopes(self, *, is_treated: bool) -> list[Envelope]:
@@ -77,7 +77,7 @@ class Survey:
             [each for each in conditions if not each.is_flawless], repeats, is_treated=False
         )
 
-    def hardest_that_held(self) -> Iterator[Condition]:
+    def hardest_that_held(self) -> Iterator[Scenario]:
         """Where the ref has most to lose: at each line's hardest level, or at all if none is harder."""
         for line in (arm.study.line for arm in self._arms[False]):
             whole = (
@@ -91,7 +91,7 @@ class Survey:
             held = list({repr(each.request.levels): each for each in usable if self._held(each)}.values())
             yield from (held[-1:] if line.profile.is_ordered else held) or usable[:1]
 
-    def at_level(self, profile: str | None, levels: object) -> list[Condition]:
+    def at_level(self, profile: str | None, levels: object) -> list[Scenario]:
         own = (it for it in self.under_faults if (it.request.profile, it.request.levels) == (profile, levels))
         return sorted(own, key=lambda each: bool(each.request.placement))
 
@@ -111,7 +111,7 @@ class Survey:
     def _usual(self, candidate: str | None) -> list[Trace]:
         return self._context.steps.usual(self._subject, candidate)
 
-    def _held(self, condition: Condition) -> bool:
+    def _held(self, condition: Scenario) -> bool:
         passes = sum(each.succeeded for each in condition.before)
         return passes > 0 and passes >= self._campaign.target * len(condition.before)
 
@@ -143,7 +143,7 @@ class Survey:
                     condition = self._condition(study, rung, placement)
                     (condition.after if is_treated else condition.before).extend(trials)
 
-    def _condition(self, study: LineStudy, rung: Rung, placement: Placement) -> Condition:
+    def _condition(self, study: LineStudy, rung: Rung, placement: Placement) -> Scenario:
         line, levels = study.line, study.line.levels_at(rung)
         if (key := repr((line.name, sorted(levels.items()), placement))) not in self._conditions:
             faults = study.steps.faults_at(rung, placement)
@@ -151,7 +151,7 @@ class Survey:
                 "pair", self._subject, line.name, levels, faults=faults, placement=placement
             )
             is_replay = self.no_fault.is_replay and all(each.probability in (0, 1) for each in faults)
-            self._conditions[key] = Condition(request, _in_words(line, request), is_replay)
+            self._conditions[key] = Scenario(request, _in_words(line, request), is_replay)
         return self._conditions[key]
 
     def _look_behind_failures(self) -> Stages[None]:
@@ -170,11 +170,11 @@ class Survey:
                 self._forget(climb[1:])
             climbs = [each[1:] for each in climbs if each[0].is_flawless]
 
-    def _forget(self, conditions: Sequence[Condition]) -> None:
+    def _forget(self, conditions: Sequence[Scenario]) -> None:
         unused = [each for each in conditions if not (each.before or each.after)]
         self._conditions = {key: each for key, each in self._conditions.items() if each not in unused}
 
-    def _fill(self, conditions: Sequence[Condition], trials: int, *, is_treated: bool) -> Stages[None]:
+    def _fill(self, conditions: Sequence[Scenario], trials: int, *, is_treated: bool) -> Stages[None]:
         """Run one side in those of the conditions that it has not met."""
         arm, key = TREATMENT if is_treated else None, f"{WORKING_TREE} survey"
         cells = {

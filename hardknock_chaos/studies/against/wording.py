@@ -6,7 +6,7 @@ from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.results import Comparison, Trial, percentage
 from hardknock_chaos.results.fixes import Measure
-from hardknock_chaos.studies.against.conditions import Condition
+from hardknock_chaos.studies.against.conditions import Scenario
 from hardknock_chaos.studies.fixes.wording import abandonment
 
 _MOST_DOUBTS = 3
@@ -23,7 +23,7 @@ _GAINS: dict[Measure, str] = {
 }
 
 
-def tested(ref: str, condition: Condition, record: Comparison, trials: Mapping[str, Trial]) -> str:
+def tested(ref: str, condition: Scenario, record: Comparison, trials: Mapping[str, Trial]) -> str:
     """What fresh pairs showed in one condition."""
     pairs, under = [each for each in record.pairs if each.untreated], _under(condition)
     wins, losses = (sum(each.gain == gain for each in pairs) for gain in (1, -1))
@@ -39,7 +39,7 @@ def tested(ref: str, condition: Condition, record: Comparison, trials: Mapping[s
     return f"{under} harm was neither shown nor ruled out: {count}{unjudged}. {_why(shown)}"
 
 
-def scope(conditions: Sequence[Condition], certain: int, campaign: Campaign) -> Iterator[str]:
+def scope(conditions: Sequence[Scenario], certain: int, campaign: Campaign) -> Iterator[str]:
     """How much "no harm" covers. In `certain` of the conditions, a test has ruled out a loss."""
     judged = [each for each in conditions if each.is_judged]
     profiles = dict.fromkeys(filter(None, (each.request.profile for each in judged)))
@@ -72,14 +72,14 @@ def first_few(doubts: Sequence[str]) -> list[str]:
     return [*doubts[:_MOST_DOUBTS], *([f"And {counted(more, 'more doubt')}."] if more > 0 else [])]
 
 
-def ref_does_not_work(ref: str, plain: Condition, *, is_replayed: bool) -> str:
+def ref_does_not_work(ref: str, plain: Scenario, *, is_replayed: bool) -> str:
     why = _why(plain.before[0]) if plain.before else ""
     if is_replayed:
         return f"{ref} does not pass with no fault, so the recording cannot judge it. {why}"
     return f"Neither side passes with no fault, so there is nothing to compare. At {ref}: {why}"
 
 
-def leaves_the_recording(ref: str, condition: Condition) -> str:
+def leaves_the_recording(ref: str, condition: Scenario) -> str:
     what = f"the recording can judge {ref}, but not the working tree"
     return f"{_under(condition)} {what}. {_why(condition.example)}"
 
@@ -100,7 +100,7 @@ def rare_duplicate(ref: str, trial: Trial) -> str:
     return f"It duplicated an effect in {trial.id}, and {ref} never did under that profile. {how}".strip()
 
 
-def _under(condition: Condition) -> str:
+def _under(condition: Scenario) -> str:
     if (profile := condition.request.profile) is None:
         return "With no fault"
     return f"Under {profile} ({condition.where})" if condition.where else f"Under {profile}"

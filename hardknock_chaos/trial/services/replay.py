@@ -22,7 +22,7 @@ from hardknock_chaos.recordings.places import Places
 from hardknock_chaos.recordings.recording import Recordings
 from hardknock_chaos.recordings.selectors import Surroundings
 from hardknock_chaos.recordings.stored import Recording
-from hardknock_chaos.recordings.times import Span
+from hardknock_chaos.recordings.times import TimeSpan
 from hardknock_chaos.redaction.redactor import REDACTED
 from hardknock_chaos.redaction.variables import is_of_the_session
 from hardknock_chaos.results import Basis
@@ -147,8 +147,8 @@ class TrialReplay:
         return self._places
 
     @property
-    def span(self) -> Span:
-        return Span(self._started, self._recorder.clock.date())
+    def span(self) -> TimeSpan:
+        return TimeSpan(self._started, self._recorder.clock.date())
 
     def recordings(self) -> Recordings:
         made = {name: each.recording() for name, each in self._recorders.items()}
