@@ -18,6 +18,8 @@ class Hit:
     effect: Effect
     tally: int | None
     """What it counts toward `times` of: a step, 0 for the trial, or None for nothing."""
+    matching_step: int | None = None
+    """The number that `at` was compared with."""
 
 
 class Schedule:
@@ -50,16 +52,17 @@ class Schedule:
             return Hit(self, follow_up, None)
         if not self._observe(call, elapsed):
             return None
-        nonce = seeds.derive(self._seed, self.index, self._matching_steps[self._step_of(call)], call.attempt)
+        step = self._matching_steps[self._step_of(call)]
+        nonce = seeds.derive(self._seed, self.index, step, call.attempt)
         context = FaultContext(elapsed, nonce, self.memory, date)
         effect = self.fault.strike(call, context)
         if effect is None:
             return None
         if isinstance(effect, Admit | Avoided):  # It uses up none of the fault.
-            return Hit(self, effect, self._tally(call))
+            return Hit(self, effect, self._tally(call), self.fault.position(call, step))
         if context.draw("probability") >= self.fault.probability:
             return "spared"
-        hit = Hit(self, effect, tally := self._tally(call))
+        hit = Hit(self, effect, tally := self._tally(call), self.fault.position(call, step))
         self._hits[tally] += 1
         if self._first_hit is None:
             self._first_hit = elapsed

@@ -37,6 +37,7 @@ class Requested(Event):
     request: int
     service: str
     step: int
+    """Its number among the service's steps, which its retries share. It is negative for housekeeping."""
     attempt: int
     method: str
     path: str | None = None
@@ -109,6 +110,8 @@ class Fired(Event):
     model's reply, `max_tokens`, `no_answer`, `bad_arguments` or `unknown_tool`."""
     status: int | None = None
     """What the service itself had answered by then, which the agent may never learn."""
+    matching_step: int | None = None
+    """The number that its `at` gives this step. That is the request's `step`, unless it counts only some."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -4,8 +4,19 @@ import json
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
-from hardknock_chaos.history.events import KEYS, KIND_OF, AnyEvent, Event, Exited, Reacted, Replied, Restarted
+from hardknock_chaos.history.events import (
+    KEYS,
+    KIND_OF,
+    AnyEvent,
+    Event,
+    Exited,
+    Reacted,
+    Replied,
+    Requested,
+    Restarted,
+)
 from hardknock_chaos.history.exchanges import SLACK_MS, Exchange, exchanges_in, waits_between
+from hardknock_chaos.history.numbering import renumber
 
 _MAX_GROWTH = 5
 """A wait up to this many times the longest earlier one still counts as part of a backoff."""
@@ -96,4 +107,6 @@ class History:
     @classmethod
     def from_jsonl(cls, text: str) -> "History":
         rows = json.loads(f"[{','.join(text.splitlines())}]")
-        return cls(KIND_OF[row.pop("type")](**row) for row in rows)
+        history = cls(KIND_OF[row.pop("type")](**row) for row in rows)
+        renumber(list(history.of(Requested)))
+        return history

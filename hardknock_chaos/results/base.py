@@ -1,5 +1,6 @@
 """The values that every record shares."""
 
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, PlainSerializer
@@ -31,13 +32,19 @@ Placement = Annotated[tuple[tuple[int, int, int | None], ...], AS_LIST]
 last matching step that it strikes. A last step of None means every step from the first on."""
 
 
-def placement_text(placement: Placement) -> str:
-    def span(first: int, last: int | None) -> str:
-        if last is None:
-            return "at every step"
-        return f"at step {first}" if last == first else f"at steps {first} to {last}"
+def step_noun(fault: Mapping[str, object]) -> str:
+    """What a fault's `at` counts. A plain "step" always has the number that the timeline shows."""
+    return "matching step" if fault.get("match") else "step"
 
-    return " and ".join(dict.fromkeys(span(first, last) for _, first, last in placement))
+
+def placement_text(placement: Placement, faults: Sequence[Mapping[str, object]] = ()) -> str:
+    def span(index: int, first: int, last: int | None) -> str:
+        step = step_noun(faults[index] if index < len(faults) else {})
+        if last is None:
+            return f"at every {step}"
+        return f"at {step} {first}" if last == first else f"at {step}s {first} to {last}"
+
+    return " and ".join(dict.fromkeys(span(*each) for each in placement))
 
 
 def on_a_recording(basis: Basis | None) -> str:

@@ -46,7 +46,7 @@ class StruckCall(Record):
     call: str
     """Such as "POST /orders/*/refund" or "the tool on_call"."""
     step: int | None = None
-    """Its position among the service's steps, from 1. None for housekeeping, such as an MCP handshake."""
+    """Its number among the service's steps, from 1. None for housekeeping, such as an MCP handshake."""
     fault: int = 0
     """The place in the profile of the fault that hit it last."""
     attempts: int = 1
@@ -158,7 +158,7 @@ class Trial(Record):
     steps: dict[str, int] = {}
     """By service, how many steps the agent took."""
     steps_struck: dict[str, list[int]] = {}
-    """By service, the positions of those that a fault hit."""
+    """By service, the numbers of those that a fault hit."""
     clients: dict[str, Client] = {}
     """By service, the known client library that sent it the most requests."""
     slowest_reply_ms: dict[str, float] = {}

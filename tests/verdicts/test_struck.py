@@ -13,11 +13,11 @@ READ = {"method": "GET", "safe_to_repeat": True}
 def test_it_is_a_step_that_never_succeeded(code, step, call):
     case = Case(
         history(
-            attempt(step=1, housekeeping=True),
-            attempt(status=429, step=2, **READ),
-            attempt(step=2, attempt=2, **READ),
-            attempt(status=429, step=3, path="/orders/7", **READ),
-            attempt(status=429, step=4),
+            attempt(step=-1, housekeeping=True),
+            attempt(status=429, step=1, **READ),
+            attempt(step=1, attempt=2, **READ),
+            attempt(status=429, step=2, path="/orders/7", **READ),
+            attempt(status=429, step=3),
             exited(code),
         )
     )

@@ -17,7 +17,7 @@ from hardknock_chaos.results import (
     Scope,
     Trial,
 )
-from hardknock_chaos.results.base import on_a_recording
+from hardknock_chaos.results.base import on_a_recording, step_noun
 from hardknock_chaos.studies.fixes.identity import scope_of
 from hardknock_chaos.studies.fixes.wording import abandonment, described
 from hardknock_chaos.studies.sample import may_hide_a_failure, surely_succeeded
@@ -182,7 +182,8 @@ def _unmoved(trial: Trial, envelope: Envelope) -> list[dict[str, Any]]:
 
 def _later_step(envelope: Envelope) -> str:
     coverage = envelope.coverage
-    return f" at step {coverage.weakest}" if coverage and coverage.moved and coverage.weakest != 1 else ""
+    step = step_noun(envelope.faults[0] if envelope.faults else {})
+    return f" at {step} {coverage.weakest}" if coverage and coverage.moved and coverage.weakest != 1 else ""
 
 
 def _limits(envelope: Envelope) -> str:

@@ -37,7 +37,11 @@ _STEPS = """\
 A fault that ends, and has no `at`, `until`, `after` or `per`, is
 [confirmed at every step](certification.md#every-step). With no `times` and no `duration`, it never ends.
 A request that equals one whose whole, successful
-reply has not reached the agent is a retry of that step, not a new step."""
+reply has not reached the agent is a retry of that step, not a new step.
+
+Each service's steps are numbered from 1, and a report's "step 3" is the one that `at: 3` strikes.
+Housekeeping, such as an MCP handshake, takes no number. A fault that counts only some steps, as one with
+`match` does, numbers those for itself: a timeline then adds "its matching step 2" to the fault's line."""
 
 _TYPE_NAMES = {int: "whole number", float: "number", bool: "true or false", str: "text", dict: "map"}
 

@@ -80,7 +80,8 @@ class ConnectionFaults:
 
     def begin_turn(self) -> None:
         """What was refused in an earlier turn of a conversation is no attempt at a request of this one."""
-        self.step, self._refused = None, []
+        if self._refused:
+            self.step, self._refused = None, []
 
     async def handle(self, onward: Backend, call: Call, sink: Sink) -> None:
         """The stage that has each request come on a new connection, so that any step can be refused."""

@@ -40,6 +40,7 @@ class FaultHit:
                 tools=tools,
                 status=self.status,
                 code=code_of(self.effect),
+                matching_step=self._scheduled.matching_step,
             )
         )
 

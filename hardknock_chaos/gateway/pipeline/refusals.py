@@ -35,7 +35,7 @@ class Refusals:
         faults = ConnectionFaults(self._service, schedules, self._recorder, for_tokens=for_tokens)
         self._by_port[for_tokens] = faults
         self._recorder.on_new_turn.append(faults.begin_turn)
-        return lambda: faults.refuses(faults.step or self._steps.reserve())
+        return lambda: faults.refuses(faults.step or self._steps.reserve(housekeeping=for_tokens))
 
     def stage_for(self, call: Call) -> Middleware | None:
         faults = self._by_port.get(call.info.endpoint == "token")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from hardknock_chaos.gateway.pipeline.similarity import MAX_COMPARED_BYTES, RequestFingerprint, fingerprint_of
+from hardknock_chaos.history.numbering import StepNumbers
 from hardknock_chaos.protocols.dialect import Dialect, RequestInfo
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.recordings.times import TimeSpan
@@ -27,6 +28,7 @@ class Step:
     number: int
     digest: str
     tool_calls_before: int
+    turn: int = 0
     attempts: int = 0
     resembles: int | None = None
     """The first step in doubt from which this one differs only in the values `made_up`."""
@@ -71,7 +73,8 @@ class Steps:
         self._answered: Counter[str] = Counter()
         self._maybe_too_late: dict[str, Step] = {}
         self.tool_calls = 0
-        self._count = self._of_earlier_turns = 0
+        self._numbers = StepNumbers()
+        self._turn = 0
         self._open: dict[str, Step] = {}
         self._in_doubt: dict[int, _Sent] = {}
         self._writes: deque[_Sent] = deque(maxlen=_MAX_WRITES)
@@ -99,7 +102,8 @@ class Steps:
             fingerprint, earlier = self._comparable(request, dialect, info, self._in_doubt.values())
             step = self._resent(fingerprint, earlier, info) if fingerprint else None
             if step is None:
-                step = self._open[digest] = Step(reserved or self.reserve(), digest, self.tool_calls)
+                number = reserved or self.reserve(housekeeping=info.housekeeping)
+                step = self._open[digest] = Step(number, digest, self.tool_calls, self._turn)
                 self.tool_calls += info.tool is not None
                 if fingerprint and not info.generates:
                     self._find_resemblance(step, fingerprint, earlier)
@@ -112,10 +116,9 @@ class Steps:
         step.again()
         return step
 
-    def reserve(self) -> int:
+    def reserve(self, *, housekeeping: bool) -> int:
         """A number for a step that has yet to arrive."""
-        self._count += 1
-        return self._count
+        return self._numbers.take(housekeeping=housekeeping)
 
     def doubt(self, step: Step, request: Request, info: RequestInfo) -> None:
         """An attempt has failed, or a fault has struck it, so the agent may send it again."""
@@ -139,12 +142,12 @@ class Steps:
             del self._open[step.digest]
 
     def reopen(self, step: Step) -> None:
-        if step.number > self._of_earlier_turns:
+        if step.turn == self._turn:
             self._open.setdefault(step.digest, step)
 
     def begin_turn(self) -> None:
         """The agent has been asked anew, so no request from now on retries or repeats an earlier one."""
-        self._of_earlier_turns = self._count
+        self._turn += 1
         for earlier in (self._open, self._in_doubt, self._maybe_too_late, self._writes):
             earlier.clear()
 

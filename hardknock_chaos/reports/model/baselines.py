@@ -53,7 +53,7 @@ def _listed(outcome: str, conditions: Sequence[Condition]) -> list[Block]:
 
 def _counts(condition: Condition) -> str:
     said = f"passed {condition.successes}/{condition.trials}"
-    said += f", {placement_text(condition.placement)}" if condition.placement else ""
+    said += f", {placement_text(condition.placement, condition.faults)}" if condition.placement else ""
     if condition.later:
         said = "passed {}/{}, and at later steps {}/{} or better".format(
             condition.successes, condition.trials, *condition.later

@@ -5,6 +5,7 @@ from hardknock_chaos.faults.acting import ActingFault
 from hardknock_chaos.faults.base import Fault, Unsaid
 from hardknock_chaos.faults.registry import FAULTS
 from hardknock_chaos.results import percentage
+from hardknock_chaos.results.base import step_noun
 
 
 def fault_class(kind: str) -> type[Fault]:
@@ -35,7 +36,7 @@ def _aimed_at(match: Unsaid) -> str:
 
 
 def describe(fault: Unsaid) -> str:
-    kind = str(fault.pop("kind", "a fault"))
+    kind, step = str(fault.pop("kind", "a fault")), step_noun(fault)
     if isinstance(share := fault.get("probability"), int | float):
         fault["probability"] = percentage(share)
     if str(fault.get("times")) == "0" or fault.get("probability") == "0%":
@@ -50,8 +51,8 @@ def describe(fault: Unsaid) -> str:
     for key, template in (
         ("per", " per {}"),
         ("duration", " for {}"),
-        ("at", " from step {}"),
-        ("until", " to step {}"),
+        ("at", f" from {step} {{}}"),
+        ("until", f" to {step} {{}}"),
     ):
         if (value := fault.pop(key, None)) is not None:
             words += template.format(value)

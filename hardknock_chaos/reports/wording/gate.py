@@ -149,7 +149,7 @@ def _counts_text(screened: Screened) -> str:
     before = "{}/{}".format(*screened.condition.counts_at(screened.placement))
     now = f"{screened.successes}/{screened.trials}" if screened.trials else "no judged trial"
     if screened.placement:
-        now += f" with the fault {placement_text(screened.placement)}"
+        now += f" with the fault {placement_text(screened.placement, screened.condition.faults)}"
     if screened.spending and not (screened.screen_failures or screened.unjudged):
         return f"passed {now} (was {before})"
     if screened.outcome == "cleared" or screened.spending:

@@ -63,10 +63,10 @@ def _lines(event: events.Event, exchanges: dict[int, Exchange], full: bool) -> I
         case events.Requested():
             yield _request(exchanges[event.request])
         case events.Replied() if not _uneventful(exchange := exchanges[event.request]):
-            text = f"step {exchange.request.step} <- {_reply(event, exchange.request)}"
+            text = f"{step_name(exchange.request)} <- {reply_text(event, exchange.request)}"
             yield TimelineRow(at, exchange.request.service, text, "good" if event.ok else "bad")
         case events.Fired():
-            yield TimelineRow(at, "FAULT", f"{event.kind}: {event.detail}", "fault")
+            yield TimelineRow(at, "FAULT", fault_text(event, exchanges.get(event.request or 0)), "fault")
         case events.Reacted():
             yield TimelineRow(at, "REFLEX", _reaction(event), "reflex")
         case events.Announced():
@@ -79,7 +79,9 @@ def _lines(event: events.Event, exchanges: dict[int, Exchange], full: bool) -> I
             text = f"{text[:_LONGEST_PROMPT]}... (--full shows all)" if is_cut else text
             yield TimelineRow(at, "user", f"turn {event.turn} of {event.turns}: {text}", "note")
         case events.Exited():
-            yield TimelineRow(at, "agent", _exit(event.exit_code), "good" if event.exit_code == 0 else "bad")
+            yield TimelineRow(
+                at, "agent", exit_text(event.exit_code), "good" if event.exit_code == 0 else "bad"
+            )
         case events.Billed() if event.unseen:
             yield TimelineRow(at, event.service, f"cost unknown: {event.unseen}", "usage")
         case events.Restarted():
@@ -137,8 +139,18 @@ def _uneventful(exchange: Exchange) -> bool:
     return exchange.ok and not exchange.faults and exchange.request.attempt == 1
 
 
-def _request(exchange: Exchange) -> TimelineRow:
-    request = exchange.request
+def step_name(request: events.Requested) -> str:
+    """Housekeeping, such as an MCP handshake, is no step that `at` counts, and so shows no number."""
+    return "protocol" if request.housekeeping else f"step {request.step}"
+
+
+def fault_text(fired: events.Fired, struck: Exchange | None) -> str:
+    number = fired.matching_step
+    is_narrowed = number and struck and number != struck.request.step
+    return f"{fired.kind}: {fired.detail}" + (f" (its matching step {number})" if is_narrowed else "")
+
+
+def call_text(request: events.Requested) -> str:
     words = [request.method, request.path, request.tool, request.result_of and f"for {request.result_of}"]
     if request.protocol == "program":
         words = [request.tool, None if request.method == "run" else request.method, request.path]
@@ -146,10 +158,15 @@ def _request(exchange: Exchange) -> TimelineRow:
         words.append("for a WebSocket")
     if (request.server or 0) > 1:
         words.append(f"on server {request.server}")
-    text = " ".join(filter(None, (f"step {request.step} ->", *words)))
+    return " ".join(filter(None, words))
+
+
+def _request(exchange: Exchange) -> TimelineRow:
+    request = exchange.request
+    text = f"{step_name(request)} -> {call_text(request)}"
     if exchange.reply and _uneventful(exchange):
         return TimelineRow(
-            request.at_ms, request.service, f"{text} <- {_reply(exchange.reply, request)}", "step"
+            request.at_ms, request.service, f"{text} <- {reply_text(exchange.reply, request)}", "step"
         )
     asides = [
         f"attempt {request.attempt}" if request.attempt > 1 else "",
@@ -160,7 +177,7 @@ def _request(exchange: Exchange) -> TimelineRow:
     return TimelineRow(request.at_ms, request.service, f"{text} ({aside})" if aside else text, "request")
 
 
-def _reply(reply: events.Replied, request: events.Requested) -> str:
+def reply_text(reply: events.Replied, request: events.Requested) -> str:
     status = str(reply.status or "")
     if status and request.protocol == "program":
         status = {"200": "ran", "404": "not found"}.get(status, "failed")
@@ -177,7 +194,7 @@ def _reply(reply: events.Replied, request: events.Requested) -> str:
     return ", ".join(filter(None, parts)) or ("ok" if reply.ok else "failed")
 
 
-def _exit(code: int | None) -> str:
+def exit_text(code: int | None) -> str:
     if code is None:
         return "timed out"
     return f"killed by signal {-code}" if code < 0 else f"exited {code}"
@@ -193,8 +210,10 @@ def _folded(lines: list[TimelineRow]) -> Iterator[TimelineRow]:
 
 
 def _fold(lines: list[TimelineRow]) -> TimelineRow:
-    steps = sum(line.kind == "step" for line in lines)
+    steps = sum(line.kind == "step" and line.text.startswith("step") for line in lines)
     parts = [counted(steps, "successful step")] if steps else []
+    if others := sum(line.kind == "step" for line in lines) - steps:
+        parts.append(counted(others, "protocol message"))
     if printed := sum(line.kind == "output" for line in lines):
         parts.append(f"{counted(printed, 'line')} of output")
     return TimelineRow(None, "...", f"{' and '.join(parts) or 'usage'} (--full shows all)", "note")

@@ -96,7 +96,8 @@ def condition(trial: Trial, envelopes: Iterable[Envelope]) -> str:
     if trial.purpose == "pair" and not trial.levels:
         levels += [f"for {fault['duration']}" for fault in trial.faults if fault.get("duration")]
         levels += ["spent quota" for fault in trial.faults if fault.get("permanent")]
-    return ", ".join(filter(None, [trial.profile or trial.purpose, *levels, placement_text(trial.placement)]))
+    where = placement_text(trial.placement, envelope.faults if envelope else trial.faults)
+    return ", ".join(filter(None, [trial.profile or trial.purpose, *levels, where]))
 
 
 def verdict_word(trial: Trial) -> tuple[str, Tone]:

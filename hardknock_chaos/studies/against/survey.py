@@ -190,4 +190,5 @@ class Survey:
 def _in_words(line: Line, request: TrialRequest) -> str:
     axes = ((line.profile.ladders[name].axis, level) for name, level in request.levels.items())
     levels = (f"{'step' if axis.key == 'at' else axis.key} {axis.text(level)}" for axis, level in axes)
-    return f"{' and '.join(levels)} {placement_text(request.placement)}".strip()
+    where = placement_text(request.placement, [fault.settings for fault in line.profile.faults])
+    return f"{' and '.join(levels)} {where}".strip()

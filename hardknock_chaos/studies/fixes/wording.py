@@ -18,12 +18,12 @@ def abandonment(records: Iterable[Comparison]) -> str:
 def described(record: Comparison) -> str:
     if record.harm:
         return record.harm
-    under = f"Under {record.profile} {placement_text(record.placement)}".rstrip()
+    under = f"Under {record.profile} {placement_text(record.placement, record.faults)}".rstrip()
     if record.check == "steps" and record.pairs and not record.pairs[-1].untreated:
         if record.outcome == "no_harm":
             return "At the other steps no harm was found."
         loss = next((each for each in reversed(record.pairs) if each.may_be_a_loss), record.pairs[-1])
-        step, example = placement_text(record.placement) or "at step 1", loss.treated
+        step, example = placement_text(record.placement, record.faults) or "at step 1", loss.treated
         fails = "could not be judged" if loss.gain is None else "still fails"
         return f"With it, the agent {fails} under {record.profile} {step}, as in {example}."
     where = {

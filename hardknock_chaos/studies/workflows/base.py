@@ -107,7 +107,8 @@ class Workflow(ABC):
         known = ((axes[name], level) for name, level in request.levels.items() if name in axes)
         details = [f"{axis.key}={axis.text(level)}" for axis, level in known]
         if request.placement:
-            details.append(placement_text(request.placement))
+            declared = [fault.settings for fault in profile.faults] if profile else []
+            details.append(placement_text(request.placement, declared))
         elif request.faults and profile and profile.combine:
             switched_on = (str(at) for at, fault in enumerate(request.faults) if not fault.is_off)
             details.append("faults " + "+".join(switched_on))
