@@ -24,7 +24,7 @@ from hardknock_chaos.evidence.store import open_evidence
 from hardknock_chaos.history import History
 from hardknock_chaos.reports.files import write_reports
 from hardknock_chaos.results import RunResult
-from tests.reports.html.browser import chromium, visit
+from tests.reports.html.browser import launched, visit
 
 BUDGET_MB, BUDGET_SECONDS = 10, 2
 OPENINGS = 5
@@ -53,7 +53,7 @@ async def multiplied(source: RunResult, count: int, noise: int) -> RunResult:
 def opening_seconds(report: Path) -> float:
     """From a new tab to the first rows of the list of trials."""
     times = []
-    with chromium() as browser:
+    with launched("chromium") as browser:
         for _ in range(OPENINGS):
             started = time.perf_counter()
             page, trouble = visit(browser, report)

@@ -14,7 +14,7 @@ from pathlib import Path
 from hardknock_chaos import run_campaign
 from hardknock_chaos.evidence.store import read_evidence
 from hardknock_chaos.reports.files import write_reports
-from tests.reports.html.browser import chromium, visit
+from tests.reports.html.browser import launched, visit
 
 ROOT = Path(__file__).resolve().parents[1]
 WIDTH = 1100
@@ -41,7 +41,7 @@ def hide_paths(database: Path, names: dict[str, str]) -> None:
 
 
 def photograph(report: Path, picture: Path) -> None:
-    with chromium() as browser:
+    with launched("chromium") as browser:
         page, _ = visit(browser, report, viewport={"width": WIDTH, "height": 800})
         charts = page.locator("#counts").bounding_box()
         clip = {"x": 0, "y": 0, "width": WIDTH, "height": charts["y"] + charts["height"] + 20}

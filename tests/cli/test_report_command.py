@@ -38,7 +38,7 @@ def test_reports_are_rebuilt_from_the_evidence_alone(lab):
         original = lab.folder / "reports/nightly" / second["run"] / name
         assert (lab.folder / "again" / name).read_text() == original.read_text()
     page = (lab.folder / "again/report.html").read_text()
-    assert page.count(", exit 0</span>") == 2
+    assert page.count(", exit 0)</th>") == 2
     assert f"{first['run']}, exit 0" in page
 
 

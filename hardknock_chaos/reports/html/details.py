@@ -6,7 +6,8 @@ from itertools import accumulate, islice, takewhile
 
 from hardknock_chaos.common.units import counted
 from hardknock_chaos.evidence.artifacts import Artifacts
-from hardknock_chaos.reports.html.trials import packed
+from hardknock_chaos.reports.html import search
+from hardknock_chaos.reports.html.packing import Marker, packed, sentence
 from hardknock_chaos.reports.wording.findings import in_words
 from hardknock_chaos.reports.wording.text import clipped, one_line, safe_lines
 from hardknock_chaos.reports.wording.timeline import timeline
@@ -29,8 +30,14 @@ class Batch:
 
     trials: list[str]
     data: str
+    terms: str
+    """What a search reads, packed apart so that it need not unpack the rest."""
     cut: int
     """How many of its trials are not whole."""
+
+    @property
+    def size(self) -> int:
+        return len(self.data) + len(self.terms)
 
 
 @dataclass(frozen=True)
@@ -57,17 +64,20 @@ class _Text:
 class _Detail:
     trial: Trial
     share: int
+    why: list[str]
     lines: list[Line]
     texts: list[_Text]
+    terms: tuple[str, str]
+
+    def terms_within(self, room: int) -> str:
+        codes, messages = self.terms
+        return f"{codes} {messages[: 2 * room]}"
 
     def within(self, room: int) -> dict[str, object]:
         """The trial with each part cut to `room` bytes. The timeline says most, and gets twice that."""
-        trial, lines = self.trial, _lines_within(self.lines, 2 * room)
-        findings = [f"{in_words(name)}: {text}" for name, text in trial.explanations.items()]
-        reasons = [trial.reason, *([] if trial.mutant else findings)]
-        reasons += [f"It waited in real time: {trial.clock_note}"] if trial.clock_note else []
+        lines = _lines_within(self.lines, 2 * room)
         return {
-            "why": [clipped(one_line(text), room) for text in reasons if text and room],
+            "why": [clipped(text, room) for text in self.why if room],
             "lines": lines,
             "texts": [text.within(room) for text in self.texts],
             "cut": lines is not self.lines or any(text.size > room for text in self.texts),
@@ -75,7 +85,11 @@ class _Detail:
 
 
 def batches(
-    trials: Sequence[Trial], artifacts: Iterable[tuple[str, Artifacts]], linked: Collection[str], budget: int
+    trials: Sequence[Trial],
+    artifacts: Iterable[tuple[str, Artifacts]],
+    linked: Collection[str],
+    budget: int,
+    marked: Marker,
 ) -> Iterator[Batch]:
     """The trials' details, packed. What one batch leaves of its budget goes to the later ones."""
 
@@ -83,41 +97,51 @@ def batches(
         return _LINKED if trial.id in linked else _PLAIN if trial.succeeded or trial.mutant else _TROUBLED
 
     by_id, shares = {trial.id: trial for trial in trials}, sum(map(share, trials))
-    details = (_detail(by_id[id], share(by_id[id]), each) for id, each in artifacts if id in by_id)
+    details = (_detail(by_id[id], share(by_id[id]), each, marked) for id, each in artifacts if id in by_id)
     room = float(_LARGEST_PART)
     while batch := list(islice(details, _BATCH)):
         ours = sum(detail.share for detail in batch)
         allowed = budget * ours // shares
         result = _batch(batch, room)
-        while len(result.data) > allowed and room >= 1:
-            room *= min(0.7, allowed / len(result.data))
+        while result.size > allowed and room >= 1:
+            room *= min(0.7, allowed / result.size)
             result = _batch(batch, room)
         yield result
-        budget, shares = budget - len(result.data), shares - ours
-        room = min(max(room, 1) * min(8, max(1, 0.9 * allowed / len(result.data))), _LARGEST_PART)
+        budget, shares = budget - result.size, shares - ours
+        room = min(max(room, 1) * min(8, max(1, 0.9 * allowed / result.size)), _LARGEST_PART)
 
 
 def _batch(details: Sequence[_Detail], room_per_share: float) -> Batch:
     rooms = (min(int(room_per_share * detail.share), _LARGEST_PART) for detail in details)
-    fitted = {
-        detail.trial.id: detail.within(room if room >= _SMALLEST_PART else 0)
-        for detail, room in zip(details, rooms, strict=True)
-    }
-    return Batch(list(fitted), packed(fitted), sum(bool(each["cut"]) for each in fitted.values()))
+    fitted, terms = {}, {}
+    for detail, room in zip(details, rooms, strict=True):
+        usable = room if room >= _SMALLEST_PART else 0
+        fitted[detail.trial.id], terms[detail.trial.id] = detail.within(usable), detail.terms_within(usable)
+    return Batch(list(fitted), packed(fitted), packed(terms), sum(bool(it["cut"]) for it in fitted.values()))
 
 
-def _detail(trial: Trial, share: int, artifacts: Artifacts) -> _Detail:
+def _reasons(trial: Trial) -> list[str]:
+    reasons = [trial.reason]
+    if (check := trial.failed_check) and not (check.name in trial.reason and check.message in trial.reason):
+        reasons.append(f"The check '{check.name}' failed{check.message and ': '}{check.message}")
+    reasons += [f"{in_words(name)}: {text}" for name, text in trial.explanations.items() if not trial.mutant]
+    reasons += [f"It waited in real time: {trial.clock_note}"] if trial.clock_note else []
+    return list(filter(None, reasons))
+
+
+def _detail(trial: Trial, share: int, artifacts: Artifacts, marked: Marker) -> _Detail:
     lines = [
         (
             None if line.at_ms is None else round(line.at_ms),
             _plain(line.who),
-            clipped(_plain(line.text), _LONGEST_LINE),
+            clipped(sentence(marked(line.text)) if line.who == "note" else _plain(line.text), _LONGEST_LINE),
             str(line.kind),
         )
         for line in timeline(artifacts.history)
     ]
+    why = [sentence(marked(text)) for text in _reasons(trial)]
     texts = [_Text.of(data) for data in (artifacts.stdout, artifacts.stderr, artifacts.patch)]
-    return _Detail(trial, share, lines, texts)
+    return _Detail(trial, share, why, lines, texts, search.terms(trial, artifacts.history))
 
 
 def _lines_within(lines: list[Line], room: int) -> list[Line]:

@@ -14,15 +14,17 @@ from markupsafe import Markup
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.reports.html import charts, details, trend, trials
 from hardknock_chaos.reports.model.blocks import Summary
-from hardknock_chaos.reports.model.prose import Prose
+from hardknock_chaos.reports.model.prose import Prose, marker
 from hardknock_chaos.reports.wording.envelopes import fixed_text, level_outcome, tally
-from hardknock_chaos.reports.wording.headlines import headline, standard
 from hardknock_chaos.reports.wording.phrases import replay_command, tone_of
 from hardknock_chaos.reports.wording.text import one_line, safe_lines
 from hardknock_chaos.results import RunResult
 
 BUDGET = 9_000_000
 """Bytes for the page and its trials' data. The tags around that data come on top."""
+_STYLES = ("base", "answer", "charts", "trials")
+_SCRIPTS = ("dom", "address", "data", "search", "filters", "list", "timeline", "trial", "dialog", "main")
+"""They are joined into one module, in this order, so they share their names."""
 
 
 def write_page(
@@ -33,7 +35,11 @@ def write_page(
     artifacts: Iterable[tuple[str, Artifacts]],
     budget: int = BUDGET,
 ) -> None:
-    style, script = _asset("report.css"), _asset("report.js")
+    style, script, marked = (
+        _joined("styles/{}.css", _STYLES),
+        _joined("scripts/{}.js", _SCRIPTS),
+        marker(result),
+    )
     page = (
         _templates()
         .get_template("page.html")
@@ -42,9 +48,8 @@ def write_page(
             summary=summary,
             figures=charts.figures(result),
             side_by_side=charts.side_by_side(result),
-            standard=standard(result.target, result.confidence),
             trend=trend.trend(result, earlier),
-            index=trials.index(result),
+            index=trials.index(result, summary, marked),
             style=style,
             script=script,
             policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
@@ -53,9 +58,9 @@ def write_page(
     )
     stream.write(page)
     linked = set(re.findall(r'href="#(t-\w+)"', page))
-    for batch in details.batches(result.trials, artifacts, linked, budget - len(page.encode())):
-        tag = Markup('<script type="text/plain" data-cut="{}" data-trials="{}">{}</script>\n')
-        stream.write(tag.format(batch.cut, " ".join(batch.trials), batch.data))
+    for batch in details.batches(result.trials, artifacts, linked, budget - len(page.encode()), marked):
+        tag = Markup('<script type="text/plain" data-cut="{}" data-terms="{}" data-trials="{}">{}</script>\n')
+        stream.write(tag.format(batch.cut, batch.terms, " ".join(batch.trials), batch.data))
     stream.write("</body>\n</html>\n")
 
 
@@ -69,10 +74,8 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         finalize=_as_text,
     )
-    environment.filters.update(lines=safe_lines, tone=tone_of, started=trend.started)
-    environment.filters.update(
-        headline=headline, fixed_text=fixed_text, tally=tally, level_outcome=level_outcome
-    )
+    environment.filters.update(lines=safe_lines, tone=_tone, started=trend.started)
+    environment.filters.update(fixed_text=fixed_text, tally=tally, level_outcome=level_outcome)
     environment.filters.update(caption=charts.caption, level_names=charts.level_names)
     environment.filters.update(replay_command=replay_command)
     return environment
@@ -85,8 +88,13 @@ def _as_text(value: object) -> object:
     return one_line(value) if type(value) is str else value
 
 
-def _asset(name: str) -> Markup:
-    return Markup((files(__package__) / name).read_text(encoding="utf-8"))
+def _tone(outcome: str) -> str:
+    """A slow success has the colour of a doubt, and a sign of its own."""
+    return "slow" if outcome == "degraded" else tone_of(outcome)
+
+
+def _joined(pattern: str, names: Iterable[str]) -> Markup:
+    return Markup("\n".join((files(__package__) / pattern.format(name)).read_text("utf-8") for name in names))
 
 
 def _hash(source: str) -> str:

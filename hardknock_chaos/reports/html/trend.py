@@ -47,6 +47,14 @@ class Trend:
     runs: list[RunResult]
     series: list[TrendLine]
 
+    @property
+    def columns(self) -> list[str]:
+        return [
+            f"{started(run) if at else 'This run'} ({run.run}, "
+            f"{'unfinished' if run.exit_code is None else f'exit {run.exit_code}'})"
+            for at, run in enumerate(self.runs)
+        ]
+
 
 def started(result: RunResult) -> str:
     return f"{datetime.fromisoformat(result.started_at):%Y-%m-%d %H:%M}"

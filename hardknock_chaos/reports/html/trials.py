@@ -1,40 +1,41 @@
-"""The list of trials, as data for report.js."""
+"""The list of trials, as data for the page's scripts."""
 
-import base64
-import json
-import zlib
-
+from hardknock_chaos.reports.html.packing import Marker, packed, sentence
+from hardknock_chaos.reports.model.blocks import ProblemList, Summary
 from hardknock_chaos.reports.wording.findings import in_words
 from hardknock_chaos.reports.wording.phrases import replay_command, show_command
 from hardknock_chaos.reports.wording.text import one_line
 from hardknock_chaos.reports.wording.trials import actor, trial_rows, verdict_word
 from hardknock_chaos.results import RunResult
 
-_LONGEST_FIELD = 120
+_LONGEST_REMARK = 200
 
 
-def packed(document: object) -> str:
-    """Compressed JSON in base64, which cannot close the element around it, whatever an agent printed."""
-    return base64.b64encode(zlib.compress(json.dumps(document, separators=(",", ":")).encode(), 4)).decode()
-
-
-def index(result: RunResult) -> str:
-    """The packed list. A row is a trial's id, then the positions of its other fields in `texts`."""
+def index(result: RunResult, summary: Summary, marked: Marker) -> str:
+    """The packed list. A row is a trial's id, the number of its problem or 0, and then the positions in
+    `texts` of its findings and its other fields."""
+    blocks = (block for section in summary.sections for block in section.blocks)
+    problems = [each for block in blocks if isinstance(block, ProblemList) for each in block.items]
+    problem_of = {trial: each.number for each in problems for trial in each.trials}
     texts: dict[str, int] = {}
+
+    def place(text: str) -> int:
+        return texts.setdefault(text, len(texts))
+
     rows = []
-    for trial, agent, *rest in trial_rows(result):
+    for trial, agent, condition, took, remark in trial_rows(result):
         # A set has too many tasks for the filter of agents, so they are searched for.
         who, task = (actor(trial), f"task {trial.task}") if trial.of_set else (agent, "")
-        fields = (verdict_word(trial)[0], who, trial.profile or trial.purpose, *rest, task)
-        findings = [
-            texts.setdefault(in_words(each), len(texts)) for each in trial.findings if not trial.mutant
-        ]
-        rows.append([trial.id, *(texts.setdefault(text, len(texts)) for text in fields), findings])
+        names = (verdict_word(trial)[0], who, trial.profile or trial.purpose, condition, took)
+        fields = (*map(one_line, names), _short(sentence(marked(remark))), one_line(task))
+        findings = [place(in_words(each)) for each in trial.findings if not trial.mutant]
+        rows.append([trial.id, problem_of.get(trial.id, 0), findings, *map(place, fields)])
+    titles = {each.number: sentence(each.title) for each in problems}
     commands = {"replay": replay_command(""), "show": show_command("")}
-    return packed({"texts": [_short(one_line(text)) for text in texts], "rows": rows, **commands})
+    return packed({"texts": list(texts), "rows": rows, "problems": titles, **commands})
 
 
 def _short(text: str) -> str:
     """The text cut by bytes, so that the list's size is bounded in any alphabet."""
-    kept = text.encode()[:_LONGEST_FIELD].decode(errors="ignore")
+    kept = text.encode()[:_LONGEST_REMARK].decode(errors="ignore")
     return text if kept == text else f"{kept}..."

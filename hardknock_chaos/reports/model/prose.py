@@ -1,7 +1,7 @@
 """Sentences with code in them. Wording puts backticks around code, and this marks it for the renderers."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -30,13 +30,19 @@ def spans_of(text: str) -> list[Span]:
     return text.spans if isinstance(text, Prose) else [Span(text, False)]
 
 
-def with_code_marked(blocks: T, result: RunResult) -> T:
-    """The same blocks, in which each sentence with code is `Prose`. What users wrote is never code."""
+def marker(result: RunResult) -> Callable[[str], str]:
+    """A function that makes `Prose` of a sentence with code in it. What users wrote is never code."""
     quoted = {found[0] for text in _users_texts(result) if text for found in _CODE.finditer(text)}
+    return lambda text: _prose(text, quoted) if "`" in text else text
+
+
+def with_code_marked(blocks: T, result: RunResult) -> T:
+    """The same blocks, in which each sentence with code is `Prose`."""
+    mark = marker(result)
 
     def marked(value: Any) -> Any:
         if isinstance(value, str):
-            return _prose(value, quoted) if "`" in value else value
+            return mark(value)
         if isinstance(value, list | tuple):
             return type(value)(map(marked, value))
         if is_dataclass(value) and not isinstance(value, type):

@@ -90,7 +90,7 @@ def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Block
 
 
 def _moment(at_ms: float, end_ms: float) -> str:
-    """Seconds, or h:mm:ss.mmm in a long trial. report.js does the same."""
+    """Seconds, or h:mm:ss.mmm in a long trial. The page does the same."""
     if end_ms < LONG_MS:
         return f"{at_ms / 1000:6.2f}s"
     minutes, rest = divmod(round(at_ms), 60_000)

@@ -4,16 +4,16 @@ import pytest
 
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.history import History
-from tests.reports.html.browser import chromium, obstacle, visit
+from tests.reports.html.browser import launched, obstacle, visit
 from tests.reports.html.parts import MARKUP, gate, page_of, two_axes
 from tests.reports.samples import FAILED, of_a_set, result
 
 
 @pytest.fixture
 def browser():
-    if why := obstacle():
+    if why := obstacle("chromium"):
         pytest.skip(why)
-    with chromium() as browser:
+    with launched("chromium") as browser:
         yield browser
 
 

@@ -57,8 +57,8 @@ def test_a_regression_comes_first_with_its_cause_and_what_changed():
 
 def test_two_axes_make_one_map_with_a_sign_in_each_cell():
     page = page_of(result(envelopes=two_axes()))
-    assert page.count('<svg role="group"') == 1
-    assert "".join(re.findall(r">([✓✕?]) [^<]*</text>", page)) == "✓✓✓✓?✕✓✕✕"
+    assert page.count("<figure") == 1
+    assert "".join(re.findall(r'<b><span aria-hidden="true">(.)', page)) == "✓✓✓✓?✕✓✕✕"
 
 
 def test_names_stay_text():

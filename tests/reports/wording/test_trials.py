@@ -24,7 +24,7 @@ def test_a_side_finding_does_not_hide_why_a_trial_was_not_judged():
 def test_a_control_that_was_not_judged_is_not_shown_as_the_agents_failure(tmp_path):
     unjudged, failed = (trial.model_copy(update=CONTROL) for trial in (UNJUDGED, FAILED))
     write_reports(result(trials=[unjudged]), tmp_path)
-    assert '</span> inconclusive</span><span class="subject">' in (tmp_path / "report.html").read_text()
+    assert '</span> inconclusive</span> <span class="subject">' in (tmp_path / "report.html").read_text()
     summary = summarise(result(trials=[unjudged, failed]))
     assert [each.trial for each in summary.statements("controls")] == [unjudged.id]
     assert summary.ranked("answer")[0].blocks[0].items[0].trials == [failed.id]

@@ -1,0 +1,48 @@
+// Draws what the URL says, at the start and whenever it changes.
+let renderings = 0, listedFor = null;
+
+async function render() {
+  const turn = ++renderings, { place, params } = here(), filters = filtersOf(params);
+  // An unchanged list is left alone, and so keeps its extra rows and its focus.
+  if (JSON.stringify(filters) !== listedFor) {
+    listedFor = null;
+    showFilters(filters);
+    const fitting = await trialsThatFit(filters);
+    if (turn !== renderings) return;
+    showList(fitting);
+    listedFor = JSON.stringify(filters);
+  }
+  if (!isTrial(place)) return hideTrial();
+  const content = await trialContent(place, params);
+  if (turn === renderings) showTrial(place, content);
+}
+
+function reveal(place) {
+  const section = document.querySelector(`section[id="${CSS.escape(place)}"]`);
+  section?.focus({ preventScroll: true });
+  section?.scrollIntoView();
+}
+
+// A link keeps the filters, unless it brings parameters of its own.
+addEventListener("click", async (event) => {
+  const link = event.target.closest('a[href^="#"]');
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  link.focus({ preventScroll: true });
+  const { place, params } = parse(link.hash);
+  await go(Object.keys(params).length ? link.hash : addressOf(place));
+  reveal(place);
+});
+// An entry with no state was typed or pasted. For the others the browser restores the scrolling.
+addEventListener("hashchange", async () => {
+  const wasOpen = openId;
+  await render();
+  if (!history.state && !wasOpen) reveal(here().place);
+});
+
+document.querySelectorAll(".copy").forEach(withCopyButton);
+setUpFilters();
+setUpDialog();
+noteCuts();
+await render();
+reveal(here().place);
