@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from hardknock_chaos.analysis.changes import changes_between
 from hardknock_chaos.analysis.comparability import Comparability, is_of_first_release
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.results import Basis, Envelope, Level, Levels, Point, Record, Requirement, RunResult
+from hardknock_chaos.results.changes import Changes
 from hardknock_chaos.results.gate import PinChange
 from hardknock_chaos.results.pins import pin_changes
 from hardknock_chaos.results.trials import Trial
@@ -83,6 +85,8 @@ class Contrast(Record):
     before: str
     after: str
     changed_pins: list[PinChange]
+    changes: Changes
+    """The same by value and by file."""
     requirements: list[RequirementChange]
     envelopes: list[EnvelopeChange]
     conditions: list[ConditionChange]
@@ -96,10 +100,12 @@ def contrast(before: RunResult, after: RunResult) -> Contrast:
     old, new = _tallies(before), _tallies(after)
     shared = [_condition(at, old[at], new[at], runs.obstacle(*at[:3])) for at in old if at in new]
     conditions = _with_significance(shared, 1 - max(before.confidence, after.confidence))
+    pins = pin_changes(before.pins, after.pins)
     return Contrast(
         before=before.run,
         after=after.run,
-        changed_pins=pin_changes(before.pins, after.pins),
+        changed_pins=pins,
+        changes=changes_between(pins, before.inputs, after.inputs),
         requirements=list(_requirements(before, after, runs)),
         envelopes=list(_envelopes(before, after, conditions, runs)),
         conditions=conditions,

@@ -10,7 +10,17 @@ from pydantic import BaseModel
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.services import Service
 
-_NO_EFFECT_ON_RESULTS = {"file", "source", "name", "seed", "limits", "prices", "clock", "picked_tasks"}
+_NO_EFFECT_ON_RESULTS = {
+    "file",
+    "source",
+    "typed",
+    "name",
+    "seed",
+    "limits",
+    "prices",
+    "clock",
+    "picked_tasks",
+}
 
 
 def digest(value: object) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from hardknock_chaos.results.base import AS_LIST, WHOLE_SET, Basis, Levels, Measure, Placement, Record
+from hardknock_chaos.results.changes import Inputs
 from hardknock_chaos.results.envelopes import Coverage
 from hardknock_chaos.results.task_sets import BrokenTask, TaskCounts
 
@@ -96,6 +97,8 @@ class Baseline(Record):
     """The campaign's name."""
     target: float = Field(gt=0, le=1)
     pins: dict[str, Any]
+    inputs: Inputs | None = None
+    """An older baseline has only the hashes of `pins`."""
     passed_tasks: dict[str, dict[str, str]] = {}
     """Of a task set, by agent and id: the hash of each task that passed with no fault."""
     conditions: list[Condition]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from hardknock_chaos.results.base import Caveat, ClockKind, Kind, Record, Status
+from hardknock_chaos.results.changes import Inputs, Since
 from hardknock_chaos.results.envelopes import Envelope, Interaction, Requirement
 from hardknock_chaos.results.fixes import Candidate, Reflex
 from hardknock_chaos.results.gate import Gate, Recorded
@@ -33,6 +34,9 @@ class RunResult(Record):
     target: float
     confidence: float
     pins: dict[str, Any] = {}
+    inputs: Inputs | None = None
+    since: Since | None = None
+    """None unless the run has a baseline, or the evidence an earlier run to compare it with."""
     surroundings: dict[str, str] | None = None
     """Where the workspace lay in its repository, and the ignore rules from above it."""
     contracts: list[Contract] = []

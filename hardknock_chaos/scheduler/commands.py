@@ -17,6 +17,7 @@ from hardknock_chaos.errors import ExitCode, UsageError
 from hardknock_chaos.evidence.files.baselines import check_replaceable, write_baseline
 from hardknock_chaos.evidence.store import StoredTrial
 from hardknock_chaos.results import Record, Reflex, RunResult
+from hardknock_chaos.results.changes import Inputs
 from hardknock_chaos.results.gate import Baseline, Condition
 from hardknock_chaos.scheduler.against.sides import two_sides
 from hardknock_chaos.scheduler.options import RunOptions
@@ -52,6 +53,7 @@ def record_baseline(campaign: Campaign, file: Path, trials: int, options: RunOpt
         baseline=campaign.name,
         target=campaign.target,
         pins=result.pins,
+        inputs=_unless_only_committed(result.inputs, earlier.inputs if earlier else None),
         passed_tasks=passed_tasks(result.trials, held),
         conditions=held,
     )
@@ -59,6 +61,14 @@ def record_baseline(campaign: Campaign, file: Path, trials: int, options: RunOpt
     kept = set(map(_identity, held))
     lost = [each for each in earlier.conditions if _identity(each) not in kept] if earlier else []
     return RecordedBaseline(result=result, file=str(file), held=held, dropped=dropped, lost=lost)
+
+
+def _unless_only_committed(now: Inputs | None, earlier: Inputs | None) -> Inputs | None:
+    """The same values and files keep their commit, or committing a baseline would change the next one."""
+    is_same = (
+        now and earlier and earlier.commit and (now.values, now.files) == (earlier.values, earlier.files)
+    )
+    return earlier if is_same else now
 
 
 def _identity(condition: Condition) -> str:

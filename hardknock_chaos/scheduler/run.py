@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
+from functools import partial
 from time import process_time
 
 import trio
@@ -9,6 +10,7 @@ import trio
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.plugins import passed_over, pin_plugins
 from hardknock_chaos.common.units import a_few_of, counted
+from hardknock_chaos.dojo.files import in_thread
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
 from hardknock_chaos.errors import ExitCode, HardknockError, HarnessError, leaves
 from hardknock_chaos.evidence.running.run_files import PendingReport
@@ -18,6 +20,8 @@ from hardknock_chaos.results import RunResult, Trial
 from hardknock_chaos.results.base import FAULT_FREE
 from hardknock_chaos.results.pins import Pins
 from hardknock_chaos.scheduler.budget import RunBudget
+from hardknock_chaos.scheduler.changes.inputs import inputs_of
+from hardknock_chaos.scheduler.changes.since import KEEPING_INPUTS, since_of
 from hardknock_chaos.scheduler.dispatch import Dispatcher
 from hardknock_chaos.scheduler.executor import Executor, Job, Prepared
 from hardknock_chaos.scheduler.lessons import RunLessons
@@ -110,6 +114,9 @@ class _Run:
             if pins:
                 self._lessons.read_candidates(snapshot.prefix, self._options.diffs)
                 await adopt_unpinned(self._evidence, self._campaign, pins)
+            if pins and state.workflow.kind in KEEPING_INPUTS:
+                listed = partial(inputs_of, self._campaign, snapshot, pins, self._own_output)
+                state.inputs = await in_thread("list the run's files", listed)
             state.start(pins, contracts, snapshot.surroundings, await self._evidence.reflexes(), stored)
             yield TrialRunner(state, executor, self._evidence, self._options)
 
@@ -231,7 +238,8 @@ class _Run:
         lessons = await self._lessons.of(result, self._evidence)
         result = result.model_copy(update={"lessons": lessons, "caveats": caveats})
         check = await trio.to_thread.run_sync(recipe_check, result, self._campaign, self._own_output)
-        result = result.model_copy(update={"recipe_check": check})
+        since = await since_of(result, self._campaign, state.workflow, self._evidence)
+        result = result.model_copy(update={"recipe_check": check, "since": since})
         if lacks_trials(result):
             await self._inputs.note_outputs()
         await self._evidence.save_run(result, self._campaign.file)

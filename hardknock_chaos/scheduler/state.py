@@ -18,6 +18,7 @@ from hardknock_chaos.history import History
 from hardknock_chaos.recipes.choice import with_recipes
 from hardknock_chaos.results import Contract, Reflex, RunResult, Trial
 from hardknock_chaos.results.base import ClockKind
+from hardknock_chaos.results.changes import Inputs
 from hardknock_chaos.results.pins import Pins, models_of
 from hardknock_chaos.scheduler.budget import RunBudget
 from hardknock_chaos.scheduler.dispatch import TrialErrors
@@ -63,6 +64,7 @@ class RunState:
         self.pins: Pins = {}
         """They are replaced when they change, and never edited, so others may hold on to them."""
         self._of_workers: Pins = {}
+        self.inputs: Inputs | None = None
         self.contracts: dict[str, Contract] = {}
         self._surroundings: dict[str, str] | None = None
         self._make_workflow = make_workflow
@@ -154,6 +156,7 @@ class RunState:
             target=campaign.target,
             confidence=campaign.confidence,
             pins=self.pins and self.pins | self._of_workers,
+            inputs=self.inputs,
             surroundings=self._surroundings,
             picked_tasks=list(campaign.picked_tasks),
             contracts=list(self.contracts.values()),
@@ -203,7 +206,7 @@ def _without_secrets(result: RunResult, redact: Callable[[Any], Any]) -> RunResu
         "recorded": result.recorded and recorded(result.recorded),
         "envelopes": list(map(cleaned, result.envelopes)),
         "interactions": [cleaned(each, "as_profile") for each in result.interactions],
-        "candidates": list(map(fix, result.candidates)),
+        "candidates": [cleaned(fix(each), "hypothesis") for each in result.candidates],
         "reflexes": list(map(fix, result.reflexes)),
     }
     return result.model_copy(update=changes)

@@ -66,7 +66,7 @@ def test_pins_and_requirements_are_named():
         return result(pins={"agents": {"naive": {"version": version}}}, requirements=[asked])
 
     text = " ".join(screen(run("1.0", "met"), run("2.0", "missed")).split())
-    assert "agents.naive.version: 1.0 -> 2.0" in text and "met -> missed" in text
+    assert "the version of naive: 1.0 -> 2.0" in text and "met -> missed" in text
 
 
 def test_two_gate_runs_lead_with_their_outcomes():

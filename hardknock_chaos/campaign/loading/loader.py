@@ -71,7 +71,7 @@ def _as_json(value: Any) -> object:
 
 
 def _load(text: str, file: Path, mistakes: Mistakes, runs_here: bool) -> Campaign:
-    root = compose(text, mistakes)
+    root = typed = compose(text, mistakes)
     builder = Builder(mistakes, file.parent)
     if not builder.is_mapping(root):
         raise mistakes.as_error()
@@ -84,7 +84,7 @@ def _load(text: str, file: Path, mistakes: Mistakes, runs_here: bool) -> Campaig
         campaign = with_rows(campaign, source, task_set, mistakes)
     if campaign is None or mistakes:
         raise mistakes.as_error()
-    return campaign
+    return campaign.model_copy(update={"typed": typed})
 
 
 def check_this_host(campaign: Campaign) -> None:

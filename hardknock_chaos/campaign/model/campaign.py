@@ -26,6 +26,7 @@ from hardknock_chaos.campaign.model.profiles import MAX_REPEATS, Profile, Repeat
 from hardknock_chaos.campaign.model.services import Service, basis_of
 from hardknock_chaos.campaign.model.task_set import WHOLE_SET, TaskSet
 from hardknock_chaos.campaign.model.tasks import Task
+from hardknock_chaos.campaign.yaml.nodes import Node
 from hardknock_chaos.common.settings import Command, Count, Positive, Settings, Share
 from hardknock_chaos.protocols.recognise import model_protocols
 from hardknock_chaos.results import Basis
@@ -157,6 +158,8 @@ class Campaign(Settings):
     """The absolute path that it was read from."""
     source: Annotated[str | None, DERIVED] = None
     """The text of a campaign that was given as a mapping. Its `file` is then only a name."""
+    typed: Annotated[InstanceOf[Node] | None, DERIVED] = Field(None, exclude=True, repr=False)
+    """The file's values as they were typed. They may hold secrets."""
     live: Annotated[LiveModels | None, DERIVED] = None
     """Set by `scan --live`, for that run alone."""
     version: int = FORMAT_VERSION

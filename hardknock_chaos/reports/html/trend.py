@@ -1,14 +1,14 @@
-"""The same conditions over a campaign's earlier runs. A change is observed, not tested."""
+"""The same conditions over a campaign's earlier runs."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
 from hardknock_chaos.reports.html.charts import limit
 from hardknock_chaos.reports.wording import envelopes as wording
 from hardknock_chaos.reports.wording.gate import condition_text
-from hardknock_chaos.results import Level, RunResult
+from hardknock_chaos.results import RunResult
 
 _MAX_EARLIER_RUNS = 9
 _GATE = {"steady": "held", "cleared": "held", "regressed": "broke", "unknown": "unknown"}
@@ -21,10 +21,6 @@ class TrendPoint:
 
     outcome: str
     text: str
-    levels: dict[Level | None, str] = field(default_factory=dict)
-    """The outcome at each level."""
-    setting: object = None
-    """Readings of different settings say nothing of each other."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +31,6 @@ class TrendLine:
     agent: str
     readings: list[TrendPoint | None]
     """Newest first."""
-    change: str | None
-    """`worse` or `better`, against `before`."""
-    before: TrendPoint | None
 
 
 @dataclass(frozen=True)
@@ -72,10 +65,8 @@ def trend(result: RunResult, earlier: Iterable[RunResult]) -> Trend | None:
     series = []
     for (condition, agent, task), reading in now.items():
         readings = [each.get((condition, agent, task)) for _, each in past]
-        before = next((each for each in readings if each and each.outcome != "unknown"), None)
         who = f"{agent} / {task}" if several_tasks and task else agent
-        series.append(TrendLine(condition, who, [reading, *readings], _change(before, reading), before))
-    series.sort(key=lambda each: ("worse", "better", None).index(each.change))
+        series.append(TrendLine(condition, who, [reading, *readings]))
     return Trend([result, *(run for run, _ in past)], series)
 
 
@@ -90,13 +81,10 @@ def _readings(result: RunResult) -> dict[Key, TrendPoint]:
             )
             unjudged = f", {each.unjudged} not judged" if each.unjudged else ""
             text = f"{each.successes}/{each.judged} pass{unjudged}"
-            readings["no faults", each.agent, each.task] = TrendPoint(outcome, text, {None: outcome})
+            readings["no faults", each.agent, each.task] = TrendPoint(outcome, text)
     for envelope in result.envelopes:
         readings[wording.place(envelope), envelope.agent, envelope.task] = TrendPoint(
-            wording.outcome(envelope),
-            limit(envelope),
-            {point.level: point.outcome for point in envelope.points},
-            (envelope.faults, envelope.axis, envelope.expect, envelope.basis),
+            wording.outcome(envelope), limit(envelope)
         )
     for screened in result.gate.conditions if result.gate else ():
         text = f"{screened.outcome}, {screened.successes}/{screened.trials} pass"
@@ -104,10 +92,3 @@ def _readings(result: RunResult) -> dict[Key, TrendPoint]:
             _GATE[screened.outcome], text
         )
     return readings
-
-
-def _change(before: TrendPoint | None, now: TrendPoint) -> str | None:
-    if before is None or before.setting != now.setting:
-        return None
-    moves = {(before.levels.get(level), outcome) for level, outcome in now.levels.items()}
-    return "worse" if ("held", "broke") in moves else "better" if ("broke", "held") in moves else None

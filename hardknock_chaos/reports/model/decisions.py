@@ -7,7 +7,6 @@ from hardknock_chaos.common.units import counted
 from hardknock_chaos.reports.model import task_sets
 from hardknock_chaos.reports.model.blocks import (
     Block,
-    ItemList,
     Paragraph,
     Rank,
     Section,
@@ -23,7 +22,6 @@ from hardknock_chaos.results import Requirement, RunResult
 from hardknock_chaos.results.gate import Screened
 
 _ON_THE_FIRST_SCREEN = 3
-_NO_CHANGE = Paragraph("Nothing that the baseline records has changed.")
 
 
 def baseline(result: RunResult, explained: Collection[str]) -> Iterator[Section]:
@@ -35,14 +33,6 @@ def baseline(result: RunResult, explained: Collection[str]) -> Iterator[Section]
     yield from _led_by_the_worst("baseline", "Scenario", remarkable, titles, explained, unprovoked)
     steady = _conditions(result, [each for each in conditions if not gate.is_remarkable(each)])
     yield _section("baseline", "Steady scenarios", "appendix", "Scenario", steady)
-
-
-def changes(result: RunResult) -> list[Block]:
-    """What has changed that may explain the answer. It follows the problems."""
-    if result.gate is None:
-        return []
-    changed = [gate.gate_change_text(each) for each in result.gate.changed_pins]
-    return [ItemList("Changed since the baseline", changed) if changed else _NO_CHANGE]
 
 
 def requirements(result: RunResult, explained: Collection[str]) -> Iterator[Section]:

@@ -30,6 +30,13 @@ def spans_of(text: str) -> list[Span]:
     return text.spans if isinstance(text, Prose) else [Span(text, False)]
 
 
+def verbatim(text: str) -> str:
+    """A text of the user's, or a part of one, whose backticks mark no code."""
+    prose = Prose(text)
+    prose.spans = [Span(text, False)]
+    return prose
+
+
 def marker(result: RunResult) -> Callable[[str], str]:
     """A function that makes `Prose` of a sentence with code in it. What users wrote is never code."""
     quoted = {found[0] for text in _users_texts(result) if text for found in _CODE.finditer(text)}
@@ -55,6 +62,8 @@ def with_code_marked(blocks: T, result: RunResult) -> T:
 
 
 def _prose(text: str, quoted: Collection[str]) -> str:
+    if isinstance(text, Prose):
+        return text
     spans, end = [], 0
     for found in _CODE.finditer(text):
         if found[0] not in quoted:

@@ -7,6 +7,7 @@ from typing import get_args
 from hardknock_chaos.reports.model import (
     against,
     baselines,
+    changes,
     decisions,
     envelopes,
     fixes,
@@ -78,11 +79,13 @@ def _sections(result: RunResult, answer: Answer) -> Iterator[Section]:
     explained = {trial.id for problem in found.leading for trial in problem.trials}
     yield from decisions.baseline(result, explained)
     yield from decisions.requirements(result, explained)
+    yield from changes.moves(result, explained)
     is_explaining = answer.outcome == "broke" and not scan.is_scan(result)
     title = "Why" if is_explaining else "What went wrong" if found.leading else "What changed"
-    yield Section("why", title, "answer", [*found.blocks(), *decisions.changes(result)])
+    yield Section("why", title, "answer", [*found.blocks(), *changes.leading(result)])
     yield next_steps.section(result, found)
     yield from found.sections()
+    yield changes.section(result)
     if result.kind == "against":  # Its controls and scorecards are of the ref alone.
         yield task_sets.set_aside(result)
         return

@@ -14,14 +14,18 @@ from hardknock_chaos.analysis.contrast import (
     SuccessCount,
 )
 from hardknock_chaos.common.units import a_few_of, counted
+from hardknock_chaos.reports.model.blocks import Lines
+from hardknock_chaos.reports.model.changes import NO_CHANGE, in_full
 from hardknock_chaos.reports.terminal.layout import Blocks, Rows, cell, colour, columns
-from hardknock_chaos.reports.wording import envelopes as wording
+from hardknock_chaos.reports.terminal.problems import labelled_lines
 from hardknock_chaos.reports.wording import headlines
-from hardknock_chaos.reports.wording.gate import change_text, gate_verdict
+from hardknock_chaos.reports.wording.changes import levels_text
+from hardknock_chaos.reports.wording.gate import gate_verdict
 from hardknock_chaos.reports.wording.scope import abandoned_in
 from hardknock_chaos.reports.wording.task_sets import has_a_name
 from hardknock_chaos.results import Basis, Envelope, Requirement, RunResult
 from hardknock_chaos.results.base import RECORDED
+from hardknock_chaos.results.changes import Changes
 
 _WORDS = {
     "worse": ("WORSE", "red"),
@@ -49,19 +53,24 @@ def contrast_blocks(found: Contrast, before: RunResult, after: RunResult) -> Blo
         for each in found.requirements
         if (either := each.after or each.before)
     ]
-    pins = "; ".join(map(change_text, found.changed_pins))
     return [
         _gates(before, after),
         [
             cell(" ".join([_answer(found), *_shortfalls(found, before, after)]), "bold"),
             cell(f"From {_named(before)} to {_named(after)}."),
-            cell(f"Changed: {pins}" if pins else "No pin has changed."),
         ],
+        list(_changes(found.changes)),
         _section("Requirements", requirements),
         _section("Envelopes", envelopes),
         _section("Conditions", conditions),
         [cell(note, "dim") for note in _notes(found, len(found.conditions) - len(moved))],
     ]
+
+
+def _changes(changes: Changes) -> Iterator[RenderableType]:
+    yield cell("What changed", "bold") if changes.items else cell(f"{NO_CHANGE}.")
+    for block in in_full(changes):
+        yield from labelled_lines(block) if isinstance(block, Lines) else [cell(str(block))]
 
 
 def _gates(before: RunResult, after: RunResult) -> list[RenderableType]:
@@ -159,12 +168,8 @@ def _who(of: Envelope | Requirement | ConditionChange) -> str:
 
 
 def _condition(each: ConditionChange, envelopes: Sequence[Envelope]) -> str:
-    if not each.levels:
-        return _who(each)
-    for envelope in envelopes:
-        if envelope.profile == each.profile and each.levels.keys() <= envelope.axes.keys():
-            return f"{_who(each)}: {wording.fixed_text(envelope, each.levels)}"
-    return f"{_who(each)}: {', '.join(f'{name} {level:g}' for name, level in each.levels.items())}"
+    levels = levels_text(each.profile, each.levels, envelopes)
+    return f"{_who(each)}: {levels}" if levels else _who(each)
 
 
 def _counts(each: ConditionChange) -> str:

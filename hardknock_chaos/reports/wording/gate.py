@@ -11,12 +11,11 @@ from hardknock_chaos.reports.wording.requirements import share_of
 from hardknock_chaos.reports.wording.spending import NOUNS, figure, times
 from hardknock_chaos.reports.wording.task_sets import has_a_name
 from hardknock_chaos.results import Requirement
-from hardknock_chaos.results.base import WHOLE_SET, on_a_recording, placement_text
-from hardknock_chaos.results.gate import Condition, Gate, PinChange, Screened, SpendingChange
+from hardknock_chaos.results.base import on_a_recording, placement_text
+from hardknock_chaos.results.gate import Condition, Gate, Screened, SpendingChange
 from hardknock_chaos.studies.regression.confirmation import SCREENING_TRIALS, TRIALS_TO_AWAIT_A_FAULT
 from hardknock_chaos.studies.regression.doubling import is_doubled
 
-_LONGEST_VALUE = 40
 _NOTABLE_DROP = 0.25
 _WHAT_A_NIGHT_SEES = (
     f"At {SCREENING_TRIALS} trials each, one night catches breakage, and often misses a fall to 50% success."
@@ -198,28 +197,3 @@ def _looks_lower(screened: Screened) -> bool:
     successes, trials = screened.condition.counts_at(screened.placement)
     before = successes / trials
     return screened.outcome == "cleared" and screened.successes < (before - _NOTABLE_DROP) * screened.trials
-
-
-def gate_change_text(change: PinChange) -> str:
-    """A profile that the baseline lacks need not be new: `baseline --only` leaves the others out."""
-    if change.before is None and change.pin.startswith("settings.profiles."):
-        return f"{change.pin.removeprefix('settings.')} (not in the baseline)"
-    return change_text(change)
-
-
-def change_text(change: PinChange) -> str:
-    """A changed pin with its two values, or only its name if they are hashes."""
-    name = change.pin.removeprefix("settings.")
-    name = name.replace(f"tasks.{WHOLE_SET}", "task_set").replace(f".{WHOLE_SET}", ".task_set")
-    if change.before is None or change.after is None:
-        return f"{name} ({'new' if change.before is None else 'gone'})"
-    if change.pin.startswith(
-        ("settings.", "graders.", "services.", "candidates.", "judges.")
-    ) or name.endswith((".files", "tree")):
-        return name
-    return f"{name}: {_value(change.pin, change.before)} -> {_value(change.pin, change.after)}"
-
-
-def _value(pin: str, value: object) -> str:
-    text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-    return text[: 12 if pin == "commit" else _LONGEST_VALUE]

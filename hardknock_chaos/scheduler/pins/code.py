@@ -81,6 +81,21 @@ def judge_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, dict[str, 
     return found
 
 
+def files_by_party(
+    campaign: Campaign, snapshot: Snapshot, parties: Iterable[Agent | Service | Task]
+) -> tuple[dict[Path, str], list[set[Path]]]:
+    """The snapshot's files with their ids in git, and the code that each party runs.
+
+    A relative path is one of the snapshot."""
+
+    def as_path(path: str) -> Path:
+        return Path(path.removeprefix(f"{_WORKTREE}/"))
+
+    files = _Files(campaign, snapshot)
+    code = [set(map(as_path, _code_of(each, campaign, files))) for each in parties]
+    return {as_path(path): blob for path, blob in files.blobs.items()}, code
+
+
 def real_files_loaded(campaign: Campaign, snapshot: Snapshot) -> Iterator[tuple[str, set[str]]]:
     """The files that each agent, service and task loads from outside the worktree, by a label like `agent a`.
 

@@ -37,7 +37,7 @@ class GateWorkflow(Workflow):
     kind = "gate"
     is_resumable = True
 
-    def __init__(self, baseline: Baseline, context: WorkflowContext) -> None:
+    def __init__(self, baseline: Baseline, file: Path, context: WorkflowContext) -> None:
         campaign = context.campaign
         self._guarded = GuardedTasks(baseline, campaign.task_set)
         required = {name: each for name, each in campaign.profiles.items() if each.require is not None}
@@ -59,7 +59,7 @@ class GateWorkflow(Workflow):
             self.preflight.pool.guarded = self._guarded.by_agent
             if any(service.replay for service in campaign.services.values()):
                 self._guarded.require_recordings(context.recording_index)
-        self._baseline = baseline
+        self.baseline, self.file = baseline, file
         self._required = CampaignWorkflow(lean_context, self.preflight)
         self._checks = [RegressionCheck(condition, context) for condition in baseline.conditions]
         self._trials: list[Trial] = []
@@ -98,7 +98,7 @@ class GateWorkflow(Workflow):
         return self._required.wants_more
 
     def findings(self) -> dict[str, Any]:
-        before = self._baseline.pins
+        before = self.baseline.pins
         used = models_of(self._trials)
         now = {**self.context.pins, "models": used or before.get("models", {})}
         changes = pin_changes(before, pin_plugins(now, sorted(self._plugins)))
@@ -108,7 +108,7 @@ class GateWorkflow(Workflow):
             first_step_only=any(
                 check.steps.movable(None) and not check.condition.every_step for check in self._checks
             ),
-            guards_spending=any(each.spending for each in self._baseline.conditions),
+            guards_spending=any(each.spending for each in self.baseline.conditions),
             changed_checks=self._changed_checks(),
             changed_tests=self._changed_tests(),
             changed_tasks=self._guarded.changed,
@@ -149,14 +149,14 @@ class GateWorkflow(Workflow):
             yield Caveat(code="checks_changed", text=text, fix=fix, unsound=True)
         yield from self._guarded.caveats(self._trials)
         yield from unjudged_caveats([trial for trial in self._trials if trial.purpose == "gate"])
-        yield from unguarded_spending(self._baseline.conditions, self._trials)
+        yield from unguarded_spending(self.baseline.conditions, self._trials)
         for noun, names in self._unguarded():
             which = f"{noun}s {', '.join(names[:-1])} and {names[-1]}" if names[1:] else f"{noun} {names[0]}"
             so = "they were" if names[1:] else "it was"
             text = f"The baseline has no condition of the {which}, so {so} not checked for a regression."
             yield Caveat(code="not_in_baseline", text=text)
-        then, now = (pins.get("settings", {}) for pins in (self._baseline.pins, self.context.pins))
-        for name in dict.fromkeys(each.profile for each in self._baseline.conditions):
+        then, now = (pins.get("settings", {}) for pins in (self.baseline.pins, self.context.pins))
+        for name in dict.fromkeys(each.profile for each in self.baseline.conditions):
             if name and now and then.get(f"profiles.{name}") != now.get(f"profiles.{name}"):
                 text = (
                     f"The profile {name} has been edited. Its conditions were run as the baseline has them."
@@ -165,18 +165,18 @@ class GateWorkflow(Workflow):
 
     def _judges(self) -> Iterator[tuple[str, Pins, Pins]]:
         """Each task of the baseline with its `judges` pin then and now, where both runs have one."""
-        then, now = (pins.get("judges", {}) for pins in (self._baseline.pins, self.context.pins))
-        for task in dict.fromkeys(each.task for each in self._baseline.conditions):
+        then, now = (pins.get("judges", {}) for pins in (self.baseline.pins, self.context.pins))
+        for task in dict.fromkeys(each.task for each in self.baseline.conditions):
             if task in then and task in now:
                 yield task, then[task], now[task]
 
     def _changed_checks(self) -> list[str]:
-        changed = [each.pin for each in pin_changes(self._baseline.pins, self.context.pins)]
+        changed = [each.pin for each in pin_changes(self.baseline.pins, self.context.pins)]
         return [
             task
             for task, then, now in self._judges()
             if len(
-                {checks_of(pins, task, with_rows=False) for pins in (self._baseline.pins, self.context.pins)}
+                {checks_of(pins, task, with_rows=False) for pins in (self.baseline.pins, self.context.pins)}
             )
             > 1
             or any(pin.startswith(f"variables.tasks.{task}.") for pin in changed)
@@ -191,7 +191,7 @@ class GateWorkflow(Workflow):
         campaign = self.campaign
         names = {"agent": [*campaign.agents], "task": [*campaign.tasks], "profile": [*campaign.profiles]}
         for noun, known in names.items():
-            guarded = {getattr(each, noun) for each in self._baseline.conditions}
+            guarded = {getattr(each, noun) for each in self.baseline.conditions}
             if others := [name for name in known if name not in guarded]:
                 yield noun, others
 
@@ -232,7 +232,7 @@ def gate_for(
             if not key.startswith("profiles.") or key.removeprefix("profiles.") in only
         }
         baseline = baseline.model_copy(update={"pins": baseline.pins | {"settings": asked}})
-    return partial(GateWorkflow, baseline.model_copy(update={"conditions": conditions}))
+    return partial(GateWorkflow, baseline.model_copy(update={"conditions": conditions}), file)
 
 
 def _allows_more_repeats(then: Pins, now: Pins) -> bool:

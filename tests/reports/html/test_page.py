@@ -67,23 +67,10 @@ def test_names_stay_text():
     assert not re.search("<img|<!--|\x1b|\udc80", page)
 
 
-def test_the_trend_calls_a_change_only_where_the_same_level_was_measured_twice():
-    def run(*points, fault=THROTTLED):
-        return result(envelopes=[envelope(fault, "times", *points)], controls=[])
-
-    def change(now, *earlier):
-        return trend(now, earlier).series[0].change
-
-    strong, weak = run(held(1), held(2)), run(held(1), broke(2))
-    assert (change(weak, strong), change(strong, weak), change(weak, weak, strong)) == (
-        "worse",
-        "better",
-        None,
-    )
-    assert change(weak, run(unknown(1), unknown(2)), strong) == "worse"
-    assert change(run(held(1), broke(4)), strong) is None
-    assert change(weak, run(held(1), held(2), fault=THROTTLED | {"retry_after": 9})) is None
-    assert trend(weak, [result(envelopes=[], controls=[])]) is None
+def test_the_trend_needs_a_condition_in_common():
+    now = result(envelopes=[envelope(THROTTLED, "times", held(1), broke(2))], controls=[])
+    assert [each.outcome for each in trend(now, [now]).series[0].readings] == ["broke", "broke"]
+    assert trend(now, [result(envelopes=[], controls=[])]) is None
 
 
 def test_the_trend_takes_no_unjudged_control_for_a_pass():
@@ -91,9 +78,8 @@ def test_the_trend_takes_no_unjudged_control_for_a_pass():
         return result(envelopes=[], controls=[Controls(agent="naive", task="task", **counts)])
 
     (line,) = trend(run(passed=1, inconclusive=4, unjudged=4), [run(fail=5)]).series
-    assert (line.readings[0].outcome, line.change) == ("unknown", None)
+    assert line.readings[0].outcome == "unknown"
     assert line.readings[0].text == "1/1 pass, 4 not judged"
-    assert trend(run(passed=4, fail=1), [run(fail=5)]).series[0].change == "better"
 
 
 def test_the_budget_holds_and_failures_keep_the_most():

@@ -1,0 +1,172 @@
+"""Names what differs between two runs: by value and by file where that is known, and else by its pin."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import get_args
+
+from hardknock_chaos.analysis.listings import How, differences, holds, is_folder
+from hardknock_chaos.common.grouping import grouped
+from hardknock_chaos.results.base import WHOLE_SET
+from hardknock_chaos.results.changes import Change, Changes, Inputs, Part
+from hardknock_chaos.results.gate import PinChange
+
+UNPINNED = ("limits", "clock", "seed", "prices")
+"""The campaign's keys that may differ although no pin does."""
+_SHORT_FOR = {"agent": "agents.agent", "task": "tasks.task", "task_set": f"tasks.{WHOLE_SET}"}
+_PARTS: dict[str, Part] = {
+    "agents": "agent",
+    "code": "agent",
+    "models": "model",
+    "tasks": "checks",
+    "task_set": "checks",
+    "graders": "checks",
+    "judges": "checks",
+    "services": "services",
+    "profiles": "faults",
+    "plugins": "faults",
+    "workspace": "workspace",
+    "tree": "workspace",
+    "versions": "machine",
+}
+_OF_FILES = re.compile(r"tree|(?:code|graders|services|candidates)\..+|agents\..+\.files|judges\..+\.code")
+_OF_THE_MODEL = re.compile(r"services\..+\.script(?:\.|$)")
+_NOUNS = {"agent": "agent", "checks": "task", "services": "service", "campaign": "candidate"}
+
+
+def changes_between(
+    pins: Sequence[PinChange],
+    before: Inputs | None = None,
+    after: Inputs | None = None,
+    *,
+    values_before: Mapping[str, str | list[str]] | None = None,
+    in_git: Mapping[str, How] = {},
+) -> Changes:
+    """`values_before` and `in_git` come from git: the earlier campaign, and the paths that differ."""
+    old_values = before.values if before else values_before
+    values = list(_values(pins, old_values if after else None, after.values if after else {}))
+    files = list(_listed_files(before, after, in_git) if before and after else _files(pins, after, in_git))
+    named = {each.part for each in files} | ({"workspace"} if files else set())
+    rest = [
+        change
+        for change in map(_of_a_pin, pins)
+        if change
+        and not (change.kind == "file" and change.part != "campaign" and (before and after))
+        and not (change.kind == "file" and change.part in named)
+    ]
+    items = sorted([*values, *files, *rest], key=lambda each: get_args(Part).index(each.part))
+    paths = [each.name for each in files] + ([after.campaign_file] if after and values else [])
+    return Changes(
+        items=list({(each.name, each.part): each for each in items}.values()),
+        uncommitted=[path for path in paths if after and path in after.uncommitted],
+        lacks_inputs=not (before and after),
+    )
+
+
+def _how(before: object, after: object) -> How:
+    return "added" if before is None else "removed" if after is None else "changed"
+
+
+def _part_of(key: str) -> Part:
+    return "model" if _OF_THE_MODEL.match(key) else _PARTS.get(key.partition(".")[0], "campaign")
+
+
+def _in_full(key: str) -> str:
+    first, dot, rest = key.partition(".")
+    return f"{_SHORT_FOR.get(first, first)}{dot}{rest}"
+
+
+def _values(
+    pins: Sequence[PinChange],
+    before: Mapping[str, str | list[str]] | None,
+    after: Mapping[str, str | list[str]],
+) -> Iterator[Change]:
+    """A value counts only if the pin of its section differs, so that a new spelling alone is no change."""
+    spelt = {_in_full(key): key for key in (*(before or ()), *after)}
+    old, new = (
+        {_in_full(key): it if isinstance(it, str) else "\n".join(it) for key, it in side.items()}
+        for side in (before or {}, after)
+    )
+    differing = [key for key in spelt if before is not None and old.get(key) != new.get(key)]
+    sections = {it.pin.removeprefix("settings."): it for it in pins if it.pin.startswith("settings.")}
+    sections = {_in_full(name) if name == "task_set" else name: pin for name, pin in sections.items()}
+
+    def section_of(key: str) -> str | None:
+        around = (name for name in (*sections, *UNPINNED) if f"{key}.".startswith(f"{name}."))
+        return max(around, key=len, default=None)
+
+    by_section = grouped(differing, section_of)
+    had, has = ({section_of(key) for key in side} for side in (old, new))
+    for name in dict.fromkeys((*sections, *UNPINNED)):
+        pin, keys = sections.get(name), by_section.get(name, [])
+        is_whole = "." in name and (name in had) != (name in has)
+        if keys and not is_whole:
+            for key in keys:
+                was, now = old.get(key), new.get(key)
+                part, how = _part_of(key), _how(was, now)
+                yield Change(part=part, kind="value", name=spelt[key], how=how, before=was, after=now)
+        elif pin and (keys or before is None or None not in (pin.before, pin.after)):
+            # Otherwise the file has it both times, and `--only` or `--task` left it out of one run.
+            short = next((it for it, full in _SHORT_FOR.items() if full == name), name)
+            is_short = WHOLE_SET in name or any(key.startswith(f"{short}.") for key in after)
+            how = _how(pin.before, pin.after) if "." in name else "changed"
+            yield Change(part=_part_of(name), kind="value", name=short if is_short else name, how=how)
+
+
+def _listing(inputs: Inputs) -> dict[str, str]:
+    return {path: hash for own in inputs.files.values() for path, hash in own.items()}
+
+
+def _owner(path: str, *sides: Inputs) -> Part | None:
+    """The part that lists the path most closely."""
+    for fits in (str.__eq__, holds):
+        for part, own in (each for side in sides for each in side.files.items()):
+            if any(fits(entry, path) for entry in own):
+                return part
+    return None
+
+
+def _listed_files(before: Inputs, after: Inputs, in_git: Mapping[str, How]) -> Iterator[Change]:
+    """A folder that differs gives way to its files, if git can name them."""
+    old, new = _listing(before), _listing(after)
+    unlisted = {path: how for path, how in in_git.items() if not (path in old and path in new)}
+    for entry, how in differences(old, new):
+        inside = {path: it for path, it in unlisted.items() if is_folder(entry) and holds(entry, path)}
+        for path, own in (inside or {entry: how}).items():
+            yield Change(part=_owner(path, after, before) or "workspace", kind="file", name=path, how=own)
+
+
+def _files(pins: Sequence[PinChange], after: Inputs | None, in_git: Mapping[str, How]) -> Iterator[Change]:
+    """The files that git names, of the parts whose pins show a change."""
+    changed = {_part_of(each.pin) for each in pins if _OF_FILES.fullmatch(each.pin)}
+    for path, how in in_git.items():
+        part = (_owner(path, after) if after else None) or "workspace"
+        if part in changed or "workspace" in changed:
+            yield Change(part=part, kind="file", name=path, how=how)
+
+
+def _of_a_pin(change: PinChange) -> Change | None:
+    """None for a pin that is told in another way: by the campaign's values, or by the commits."""
+    group, _, name = change.pin.partition(".")
+    if group in ("settings", "commit", "dirty"):
+        return None
+    part, how = _part_of(name if group == "variables" else change.pin), _how(change.before, change.after)
+    if _OF_FILES.fullmatch(change.pin):
+        owner = name.rpartition(".")[0] if group in ("agents", "judges") else name
+        whose = f"the {_NOUNS.get(part, part)}"
+        whose += "" if owner in ("", "agent", "task", WHOLE_SET) else f" {owner}"
+        return Change(part=part, kind="file", name=f"the files of {whose}") if how == "changed" else None
+    owner, _, last = name.removeprefix("agents.").rpartition(".")
+    words = {
+        "variables": f"${last} of {owner.split('.', 1)[-1] if part != 'agent' else owner}",
+        "models": f"the model behind {name}",
+        "agents": f"the version of {owner}",
+        "plugins": f"the plugin {name}",
+        "versions": name.replace("_", "-"),
+    }
+    was, now = (
+        it if it is None else ", ".join(map(str, it)) if isinstance(it, list) else str(it)
+        for it in (change.before, change.after)
+    )
+    if group == "models" and how != "changed":
+        return Change(part=part, kind="value", name=f"calls to {name}", how=how)
+    return Change(part=part, kind="value", name=words.get(group, change.pin), how=how, before=was, after=now)
