@@ -7,7 +7,7 @@ from typing import get_args
 from hardknock_chaos.analysis.listings import How, differences, holds, is_folder
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.results.base import WHOLE_SET
-from hardknock_chaos.results.changes import Change, Changes, Inputs, Part
+from hardknock_chaos.results.changes import ChangedInput, Changes, Inputs, Part
 from hardknock_chaos.results.gate import PinChange
 
 UNPINNED = ("limits", "clock", "seed", "prices")
@@ -79,7 +79,7 @@ def _values(
     pins: Sequence[PinChange],
     before: Mapping[str, str | list[str]] | None,
     after: Mapping[str, str | list[str]],
-) -> Iterator[Change]:
+) -> Iterator[ChangedInput]:
     """A value counts only if the pin of its section differs, so that a new spelling alone is no change."""
     spelt = {_in_full(key): key for key in (*(before or ()), *after)}
     old, new = (
@@ -103,13 +103,13 @@ def _values(
             for key in keys:
                 was, now = old.get(key), new.get(key)
                 part, how = _part_of(key), _how(was, now)
-                yield Change(part=part, kind="value", name=spelt[key], how=how, before=was, after=now)
+                yield ChangedInput(part=part, kind="value", name=spelt[key], how=how, before=was, after=now)
         elif pin and (keys or before is None or None not in (pin.before, pin.after)):
             # Otherwise the file has it both times, and `--only` or `--task` left it out of one run.
             short = next((it for it, full in _SHORT_FOR.items() if full == name), name)
             is_short = WHOLE_SET in name or any(key.startswith(f"{short}.") for key in after)
             how = _how(pin.before, pin.after) if "." in name else "changed"
-            yield Change(part=_part_of(name), kind="value", name=short if is_short else name, how=how)
+            yield ChangedInput(part=_part_of(name), kind="value", name=short if is_short else name, how=how)
 
 
 def _listing(inputs: Inputs) -> dict[str, str]:
@@ -125,26 +125,30 @@ def _owner(path: str, *sides: Inputs) -> Part | None:
     return None
 
 
-def _listed_files(before: Inputs, after: Inputs, in_git: Mapping[str, How]) -> Iterator[Change]:
+def _listed_files(before: Inputs, after: Inputs, in_git: Mapping[str, How]) -> Iterator[ChangedInput]:
     """A folder that differs gives way to its files, if git can name them."""
     old, new = _listing(before), _listing(after)
     unlisted = {path: how for path, how in in_git.items() if not (path in old and path in new)}
     for entry, how in differences(old, new):
         inside = {path: it for path, it in unlisted.items() if is_folder(entry) and holds(entry, path)}
         for path, own in (inside or {entry: how}).items():
-            yield Change(part=_owner(path, after, before) or "workspace", kind="file", name=path, how=own)
+            yield ChangedInput(
+                part=_owner(path, after, before) or "workspace", kind="file", name=path, how=own
+            )
 
 
-def _files(pins: Sequence[PinChange], after: Inputs | None, in_git: Mapping[str, How]) -> Iterator[Change]:
+def _files(
+    pins: Sequence[PinChange], after: Inputs | None, in_git: Mapping[str, How]
+) -> Iterator[ChangedInput]:
     """The files that git names, of the parts whose pins show a change."""
     changed = {_part_of(each.pin) for each in pins if _OF_FILES.fullmatch(each.pin)}
     for path, how in in_git.items():
         part = (_owner(path, after) if after else None) or "workspace"
         if part in changed or "workspace" in changed:
-            yield Change(part=part, kind="file", name=path, how=how)
+            yield ChangedInput(part=part, kind="file", name=path, how=how)
 
 
-def _of_a_pin(change: PinChange) -> Change | None:
+def _of_a_pin(change: PinChange) -> ChangedInput | None:
     """None for a pin that is told in another way: by the campaign's values, or by the commits."""
     group, _, name = change.pin.partition(".")
     if group in ("settings", "commit", "dirty"):
@@ -154,7 +158,9 @@ def _of_a_pin(change: PinChange) -> Change | None:
         owner = name.rpartition(".")[0] if group in ("agents", "judges") else name
         whose = f"the {_NOUNS.get(part, part)}"
         whose += "" if owner in ("", "agent", "task", WHOLE_SET) else f" {owner}"
-        return Change(part=part, kind="file", name=f"the files of {whose}") if how == "changed" else None
+        return (
+            ChangedInput(part=part, kind="file", name=f"the files of {whose}") if how == "changed" else None
+        )
     owner, _, last = name.removeprefix("agents.").rpartition(".")
     words = {
         "variables": f"${last} of {owner.split('.', 1)[-1] if part != 'agent' else owner}",
@@ -168,5 +174,7 @@ def _of_a_pin(change: PinChange) -> Change | None:
         for it in (change.before, change.after)
     )
     if group == "models" and how != "changed":
-        return Change(part=part, kind="value", name=f"calls to {name}", how=how)
-    return Change(part=part, kind="value", name=words.get(group, change.pin), how=how, before=was, after=now)
+        return ChangedInput(part=part, kind="value", name=f"calls to {name}", how=how)
+    return ChangedInput(
+        part=part, kind="value", name=words.get(group, change.pin), how=how, before=was, after=now
+    )

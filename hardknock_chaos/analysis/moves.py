@@ -5,7 +5,7 @@ from typing import Literal
 
 from hardknock_chaos.analysis.contrast import NOT_FIXED_IN_ADVANCE, ConditionChange, Contrast, SuccessCount
 from hardknock_chaos.results import Envelope, Levels, Point, RunResult
-from hardknock_chaos.results.changes import Move
+from hardknock_chaos.results.changes import ScenarioChange
 
 _DIRECTIONS: dict[tuple[str, str], Literal["worse", "better"]] = {
     ("held", "broke"): "worse",
@@ -14,7 +14,7 @@ _DIRECTIONS: dict[tuple[str, str], Literal["worse", "better"]] = {
 _SHOWN = {str(each): each for each in _DIRECTIONS.values()}
 
 
-def moves_of(found: Contrast, before: RunResult, after: RunResult) -> list[Move]:
+def moves_of(found: Contrast, before: RunResult, after: RunResult) -> list[ScenarioChange]:
     """Those that went from holding to breaking or back, or moved by more than chance. The worst first."""
     moves = [move for each in found.conditions if (move := _of_a_condition(each, before, after))]
     for certified in _of_searches(found):
@@ -27,7 +27,7 @@ def obstacles_of(found: Contrast) -> list[str]:
     return list(dict.fromkeys(each for each in reasons if each and each != NOT_FIXED_IN_ADVANCE))
 
 
-def _is_alike(one: Move, other: Move) -> bool:
+def _is_alike(one: ScenarioChange, other: ScenarioChange) -> bool:
     keys = ("agent", "task", "profile", "levels")
     return all(getattr(one, key) == getattr(other, key) for key in keys)
 
@@ -44,7 +44,7 @@ def _outcome(run: RunResult, of: ConditionChange, count: SuccessCount) -> str:
     return "held" if surely / size >= run.target else "broke" if possibly / size < run.target else "unknown"
 
 
-def _of_a_condition(each: ConditionChange, before: RunResult, after: RunResult) -> Move | None:
+def _of_a_condition(each: ConditionChange, before: RunResult, after: RunResult) -> ScenarioChange | None:
     is_comparable = each.why_untested in (None, NOT_FIXED_IN_ADVANCE) and before.target == after.target
     outcomes = _outcome(before, each, each.before), _outcome(after, each, each.after)
     shown = _SHOWN.get(each.change)
@@ -59,7 +59,7 @@ def _of_a_condition(each: ConditionChange, before: RunResult, after: RunResult) 
         and not trial.succeeded
         and (trial.agent, trial.subject_task, trial.profile, trial.levels) == own
     )
-    return Move(
+    return ScenarioChange(
         agent=each.agent,
         task=each.task,
         profile=each.profile,
@@ -73,14 +73,14 @@ def _of_a_condition(each: ConditionChange, before: RunResult, after: RunResult) 
     )
 
 
-def _of_searches(found: Contrast) -> Iterator[Move]:
+def _of_searches(found: Contrast) -> Iterator[ScenarioChange]:
     """Two certificates may disagree on a level at which only one of the searches had trials."""
     for each in found.envelopes:
         was, now = each.before, each.after
         if was.certified and now.certified and (direction := _SHOWN.get(each.change)):
             weak = now if each.change == "worse" else was
             levels = weak.levels_at(weak.breaks_at)
-            yield Move(
+            yield ScenarioChange(
                 agent=now.agent,
                 task=now.task,
                 profile=now.profile,

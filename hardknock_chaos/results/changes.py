@@ -21,7 +21,7 @@ class Inputs(Record):
     """A hash of each file. Where there are many, a folder such as `src/` has the sum of its files'."""
 
 
-class Change(Record):
+class ChangedInput(Record):
     """One value or file that differs."""
 
     part: Part
@@ -34,7 +34,7 @@ class Change(Record):
     """Neither is set if only a hash is known to differ."""
 
 
-class Commit(Record):
+class ListedCommit(Record):
     """A commit between two runs."""
 
     id: str
@@ -43,7 +43,7 @@ class Commit(Record):
     """It edits a file that is among the changes."""
 
 
-class Commits(Record):
+class CommitRange(Record):
     """What git knows of the time between two runs."""
 
     before: str | None
@@ -52,7 +52,7 @@ class Commits(Record):
     """Why the commits cannot be listed."""
     from_baseline_file: bool = False
     """The baseline's own commit is not known here, so `before` is the one that last edited its file."""
-    listed: list[Commit] = []
+    listed: list[ListedCommit] = []
     """Those that touch a change, and then the others; each the newest first."""
     count: int = 0
     behind: int = 0
@@ -62,8 +62,8 @@ class Commits(Record):
 class Changes(Record):
     """What differs between two runs, or a baseline and a run. None of it is known to be a cause."""
 
-    items: list[Change]
-    commits: Commits | None = None
+    items: list[ChangedInput]
+    commits: CommitRange | None = None
     uncommitted: list[str] = []
     """The changed files that the later run had in no commit."""
     lacks_inputs: bool = False
@@ -72,7 +72,7 @@ class Changes(Record):
     """Git named some of the files, and the earlier run may have had those edits already, uncommitted."""
 
 
-class Move(Record):
+class ScenarioChange(Record):
     """A scenario that fared worse or better than in the last run."""
 
     agent: str
@@ -94,7 +94,7 @@ class Since(Record):
     run: str | None = None
     """None for a baseline."""
     changes: Changes
-    moves: list[Move] = []
+    moves: list[ScenarioChange] = []
     """The worst first. A baseline's are in `gate`."""
     not_compared: list[str] = []
     """Why some scenarios could not be compared, as clauses."""

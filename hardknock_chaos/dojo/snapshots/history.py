@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from hardknock_chaos.dojo.snapshots.source import Repository
-from hardknock_chaos.results.changes import Commit, Commits
+from hardknock_chaos.results.changes import CommitRange, ListedCommit
 
 _MOST_COMMITS = 20
 _MOST_PATHS = 200
@@ -53,11 +53,11 @@ class RepositoryHistory:
             for how, path in zip(found[::2], found[1::2], strict=True)
         }
 
-    def commits_between(self, before: str, after: str, paths: Collection[str]) -> Commits:
+    def commits_between(self, before: str, after: str, paths: Collection[str]) -> CommitRange:
         """Both commits must be here. Those that touch `paths` are listed first."""
         git, span = self.repository.git, f"{before}..{after}"
         if self.is_shallow and not git.line("merge-base", before, after, ok=(0, 1)):
-            return Commits(before=before, after=after, gap="shallow")
+            return CommitRange(before=before, after=after, gap="shallow")
 
         def log(*only: str) -> dict[str, str]:
             records = git.records(*_LOG, f"-{_MOST_COMMITS}", "--format=%H %s", span, "--", *only)
@@ -68,7 +68,9 @@ class RepositoryHistory:
         counts = git.line("rev-list", "--no-merges", "--count", "--left-right", f"{before}...{after}")
         behind, count = map(int, counts.split())
         listed = [
-            Commit(id=id, subject=subject, touches_a_change=id in touching)
+            ListedCommit(id=id, subject=subject, touches_a_change=id in touching)
             for id, subject in (touching | log()).items()
         ]
-        return Commits(before=before, after=after, listed=listed[:_MOST_COMMITS], count=count, behind=behind)
+        return CommitRange(
+            before=before, after=after, listed=listed[:_MOST_COMMITS], count=count, behind=behind
+        )

@@ -18,7 +18,7 @@ from hardknock_chaos.reports.model.prose import verbatim
 from hardknock_chaos.reports.wording import changes as wording
 from hardknock_chaos.reports.wording.trials import who
 from hardknock_chaos.results import RunResult
-from hardknock_chaos.results.changes import Change, Changes, Move, Since
+from hardknock_chaos.results.changes import ChangedInput, Changes, ScenarioChange, Since
 
 _FIRST_CHANGES = 5
 _FIRST_COMMITS = 3
@@ -96,7 +96,7 @@ def _first(found: Changes) -> list[Block]:
     return _blocks(found, [items[at] for at in sorted(at for _, at in firsts)], _FIRST_COMMITS)
 
 
-def _blocks(found: Changes, items: Sequence[Change], most_commits: int | None) -> list[Block]:
+def _blocks(found: Changes, items: Sequence[ChangedInput], most_commits: int | None) -> list[Block]:
     lines = [
         LabelledLine(_LABELS.get(each.part, each.part.capitalize()), verbatim(wording.change_text(each)))
         for each in items
@@ -117,7 +117,7 @@ def _blocks(found: Changes, items: Sequence[Change], most_commits: int | None) -
     return [*([Lines(lines)] if lines else []), *map(Paragraph, wording.limits_of(found))]
 
 
-def _move(result: RunResult, of_a_profile: Sequence[Move], explained: Collection[str]) -> Statement:
+def _move(result: RunResult, of_a_profile: Sequence[ScenarioChange], explained: Collection[str]) -> Statement:
     move = of_a_profile[0]
     levels, *others = (wording.levels_text(it.profile, it.levels, result.envelopes) for it in of_a_profile)
     subject = f"{move.profile} ({levels})" if levels else move.profile or "no faults"

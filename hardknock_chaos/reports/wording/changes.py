@@ -9,7 +9,7 @@ from hardknock_chaos.reports.wording.envelopes import fixed_text
 from hardknock_chaos.reports.wording.text import clipped
 from hardknock_chaos.results import Envelope, Levels
 from hardknock_chaos.results.base import on_a_recording
-from hardknock_chaos.results.changes import Change, Changes, Commit, Commits, Move
+from hardknock_chaos.results.changes import ChangedInput, Changes, CommitRange, ListedCommit, ScenarioChange
 
 _SHORT_ID = 7
 _SHORT_VALUE = 40
@@ -18,7 +18,7 @@ _LONGEST_SUBJECT = 72
 _CONTEXT = 2
 
 
-def change_text(change: Change) -> str:
+def change_text(change: ChangedInput) -> str:
     name, was, now = change.name, change.before, change.after
     if change.kind == "file" and is_folder(name):
         name = "other files" if name == EVERY_FILE else f"files in {name}"
@@ -58,11 +58,11 @@ def _differing_part(before: str, after: str) -> str:
     return f"{said} (and {counted(len(others), 'more place')})" if others else said
 
 
-def commit_text(commit: Commit) -> str:
+def commit_text(commit: ListedCommit) -> str:
     return f"{commit.id[:_SHORT_ID]} {clipped(commit.subject, _LONGEST_SUBJECT)}"
 
 
-def history_text(commits: Commits) -> str | None:
+def history_text(commits: CommitRange) -> str | None:
     """Why no commit is listed, or what the list leaves unsaid."""
     span = " to ".join(each[:_SHORT_ID] for each in (commits.before, commits.after) if each)
     if commits.gap == "shallow":
@@ -94,7 +94,7 @@ def levels_text(profile: str | None, levels: Levels, envelopes: Sequence[Envelop
     return ", ".join(f"{name} {level:g}" for name, level in levels.items())
 
 
-def move_text(move: Move, other_levels: Sequence[str]) -> str:
+def move_text(move: ScenarioChange, other_levels: Sequence[str]) -> str:
     def fared(counts: tuple[int, int] | None, has_held: bool) -> str:
         return f"{counts[0]}/{counts[1]} passed" if counts else "it held" if has_held else "it broke"
 

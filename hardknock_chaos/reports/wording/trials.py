@@ -19,7 +19,7 @@ from hardknock_chaos.results import (
     Trial,
 )
 from hardknock_chaos.results.base import placement_text
-from hardknock_chaos.results.changes import Move
+from hardknock_chaos.results.changes import ScenarioChange
 from hardknock_chaos.studies.preflight.mutants import outcome_of
 
 _LONGEST_NAME = 60
@@ -67,7 +67,8 @@ def _as_a_clause(sentence: str) -> str:
 
 
 def who(
-    result: RunResult, subject: Envelope | Controls | Reflex | Requirement | Interaction | Candidate | Move
+    result: RunResult,
+    subject: Envelope | Controls | Reflex | Requirement | Interaction | Candidate | ScenarioChange,
 ) -> str:
     """The agent, and the task too if the run has several."""
     tasks = (each.task for records in (result.controls, result.envelopes) for each in records)

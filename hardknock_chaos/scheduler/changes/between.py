@@ -16,14 +16,14 @@ from hardknock_chaos.errors import CampaignError, UsageError
 from hardknock_chaos.evidence.reading import campaign_files
 from hardknock_chaos.redaction.redactor import Redactor
 from hardknock_chaos.results import RunResult
-from hardknock_chaos.results.changes import Changes, Commits, Inputs
+from hardknock_chaos.results.changes import Changes, CommitRange, Inputs
 from hardknock_chaos.results.gate import Baseline, PinChange
 from hardknock_chaos.scheduler.changes.inputs import repository_of
 from hardknock_chaos.scheduler.changes.values import values_of
 
 
 @dataclass(frozen=True)
-class Places:
+class RunPaths:
     """Where the files of the two runs lie on this machine."""
 
     campaign: Path
@@ -35,14 +35,14 @@ def changes_of_runs(pins: Sequence[PinChange], before: RunResult, after: RunResu
     """Of two stored runs. What the later one found at the time stands, since git may have lost it."""
     if after.since and after.since.run == before.run:
         return after.since.changes
-    return explained_changes(pins, before, after, Places(campaign_files(home)[after.run]), Redactor())
+    return explained_changes(pins, before, after, RunPaths(campaign_files(home)[after.run]), Redactor())
 
 
 def explained_changes(
     pins: Sequence[PinChange],
     before: RunResult | Baseline,
     after: RunResult,
-    places: Places,
+    places: RunPaths,
     redactor: Redactor,
 ) -> Changes:
     """An explanation is never worth a run's result, so a repository that git cannot read is passed over."""
@@ -63,7 +63,7 @@ def _with_history(
     pins: Sequence[PinChange],
     before: RunResult | Baseline,
     after: RunResult,
-    places: Places,
+    places: RunPaths,
     history: RepositoryHistory,
     commit: str,
 ) -> Changes:
@@ -88,9 +88,9 @@ def _with_history(
         commits = history.commits_between(start, end, paths)
         commits = commits.model_copy(update={"from_baseline_file": not own})
     elif history.is_shallow and (named or places.baseline):
-        commits = Commits(before=named, after=commit, gap="shallow")
+        commits = CommitRange(before=named, after=commit, gap="shallow")
     elif named:
-        commits = Commits(before=named, after=commit, gap="unknown_commit")
+        commits = CommitRange(before=named, after=commit, gap="unknown_commit")
     listed = {path for each in before.inputs.files.values() for path in each} if before.inputs else set()
     from_git = (in_git.keys() & files) - listed
     was_edited = (
@@ -130,7 +130,7 @@ def _values_in(
     return pinned | {key: it for key, it in now.values.items() if key.partition(".")[0] in UNPINNED}
 
 
-def _redacted(commits: Commits | None, redactor: Redactor) -> Commits | None:
+def _redacted(commits: CommitRange | None, redactor: Redactor) -> CommitRange | None:
     if commits is None:
         return None
     listed = [each.model_copy(update={"subject": redactor.text(each.subject)}) for each in commits.listed]

@@ -14,7 +14,7 @@ from hardknock_chaos.evidence.store import Evidence
 from hardknock_chaos.results import RunResult
 from hardknock_chaos.results.changes import Changes, Since
 from hardknock_chaos.results.gate import Baseline, PinChange
-from hardknock_chaos.scheduler.changes.between import Places, explained_changes
+from hardknock_chaos.scheduler.changes.between import RunPaths, explained_changes
 from hardknock_chaos.studies.workflows.base import Workflow
 from hardknock_chaos.studies.workflows.gate import GateWorkflow
 from hardknock_chaos.trial.environment.secrets import redactor_for
@@ -28,7 +28,7 @@ async def since_of(
     result: RunResult, campaign: Campaign, workflow: Workflow, evidence: Evidence
 ) -> Since | None:
     async def changes(pins: list[PinChange], before: RunResult | Baseline, file: Path | None) -> Changes:
-        places = Places(campaign.file, campaign.workspace.path, file)
+        places = RunPaths(campaign.file, campaign.workspace.path, file)
         redactor = redactor_for(campaign)
         return await trio.to_thread.run_sync(explained_changes, pins, before, result, places, redactor)
 
