@@ -103,7 +103,8 @@ def _block(block: blocks.Block) -> Iterator[str]:
             lines += [f"`{block.command}`"] if block.command else []
             yield f"**{block.standing.capitalize()}:** {_escaped(block.title)}\n\n{_bullets(lines)}"
         case blocks.ProblemList():
-            yield from map(_problem, block.items)
+            yield from map(_problem, block.items[:_MAX_ROWS])
+            yield _rest(len(block.items)).strip()
         case blocks.Lines():
             yield _bullets(
                 f"**{each.label}:** {_escaped(each.text)}"

@@ -151,6 +151,7 @@ def test_nothing_is_green_beside_a_break():
     answer = summarise(result(requirements=required("met"))).answer
     assert tone_of(answer.outcome) == "plain" and "broke beyond what is required" in answer.support[0].text
     assert tone_of(summarise(RUNS["met"]()).answer.outcome) == "good"
+    assert tone_of(summarise(bare(requirements=required("met"), trials=[WRONG])).answer.outcome) == "plain"
 
 
 def test_a_level_that_was_not_tried_and_a_slow_one_have_outcomes_of_their_own():

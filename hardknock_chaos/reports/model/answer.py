@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hardknock_chaos.analysis.problems import usual_failures
+from hardknock_chaos.analysis.problems import problems, usual_failures
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.errors import ExitCode
@@ -55,7 +55,8 @@ def _release(result: RunResult) -> Answer | None:
         words = {"missed": "broke", "undecided": "unknown", "met": "held"}
         word = next(word for word in words if share_of(result.requirements, word))
         outcome, headline = words[word], _on_its_basis(result, share_of(result.requirements, word) or "")
-        support += _fails_with_no_fault(result, "{} fails even with no fault.")
+        if failing := _fails_with_no_fault(result):
+            support.append(f"Look at this before any one fault: {failing}.")
     else:
         return None
     decision = _SHIPPING[outcome]
@@ -64,7 +65,7 @@ def _release(result: RunResult) -> Answer | None:
     if outcome == "held" and (broken := _broken_profiles(result)):
         outcome = "mapped"
         support.insert(0, f"But it broke beyond what is required, under {a_few_of(broken)}.")
-    elif outcome == "held" and result.gate and any(map(gate.is_worrying, result.gate.conditions)):
+    elif outcome == "held" and _has_bad_news(result):
         outcome = "mapped"
     if rivals := ranking.answer(result):
         support.insert(0, " ".join([rivals.decision, rivals.headline, *map(str, rivals.support)]))
@@ -79,6 +80,11 @@ def _to_hold_back(result: RunResult) -> list[str]:
     failed = dict.fromkeys(agent for agent, outcome in outcomes if outcome in ("regressed", "missed"))
     is_sure = not any(outcome in ("unknown", "undecided") for _, outcome in outcomes)
     return list(failed) if is_sure and len(failed) < len(dict(outcomes)) else []
+
+
+def _has_bad_news(result: RunResult) -> bool:
+    """Whether the first screen shows failures that decide nothing, beside which green would say too much."""
+    return any(map(gate.is_worrying, result.gate.conditions)) if result.gate else bool(problems(result))
 
 
 def _broken_profiles(result: RunResult) -> list[str]:
@@ -120,8 +126,9 @@ def _with_doubt(result: RunResult, answer: Answer) -> Answer:
     elif answer.outcome == "unknown" and (result.kind not in ("run", "gate") or scan.is_scan(result)):
         return answer  # Its own headline says so.
     else:
-        template = f"{NO_SOUND_ANSWER}: {{}} fails even with no fault."
-        doubt = next(_fails_with_no_fault(result, template), f"{NO_SOUND_ANSWER}.")
+        is_unfit = any(each.code == "controls_failed" for each in result.caveats)
+        failing = _fails_with_no_fault(result) if is_unfit else ""
+        doubt = f"{NO_SOUND_ANSWER}{failing and f': {failing}'}."
     if answer.outcome == "broke":
         return replace(answer, support=[Paragraph(doubt), *answer.support])
     is_empty = answer.outcome == "mapped" and _is_measurement(result)  # Counts of a part would mislead.
@@ -134,12 +141,11 @@ def _is_measurement(result: RunResult) -> bool:
     return result.kind == "run" and not (result.gate or result.requirements)
 
 
-def _fails_with_no_fault(result: RunResult, template: str) -> Iterator[str]:
-    if agents := list(dict.fromkeys(each.agent for each in usual_failures(result))):
-        is_alone = len({each.agent for each in result.trials}) == 1
-        said = template.format("the agent" if is_alone else " and ".join(agents))
-        said = said.replace(" fails ", " fail ") if agents[1:] else said
-        yield said[0].upper() + said[1:] if is_alone else said
+def _fails_with_no_fault(result: RunResult) -> str:
+    """A clause that names the agents that usually do. Empty if there is none."""
+    agents = list(dict.fromkeys(each.agent for each in usual_failures(result)))
+    names = a_few_of(agents) if len({each.agent for each in result.trials}) > 1 else "the agent"
+    return f"{names} {'fail' if agents[1:] else 'fails'} even with no fault" if agents else ""
 
 
 def _map(result: RunResult) -> str:

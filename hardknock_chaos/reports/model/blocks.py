@@ -156,7 +156,7 @@ class ProblemEntry:
     trial: str
     trials: Sequence[str]
     is_grave: bool
-    """The brief terminal summary never leaves it out."""
+    """It is worse than a plain failure."""
 
     @property
     def count(self) -> str:

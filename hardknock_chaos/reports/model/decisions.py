@@ -99,5 +99,6 @@ def _requirement(result: RunResult, requirement: Requirement) -> Statement:
     profile, agent = requirement.profile or "no faults", who(result, requirement)
     trial = None if requirement.outcome == "met" else requirement.example
     text = requirement_text(requirement, envelope)
-    why = next((what_and_why(each) for each in result.trials if each.id == trial and not each.succeeded), "")
+    shown = (each for each in result.trials if each.id == trial and not each.succeeded) if trial else ()
+    why = next(map(what_and_why, shown), "")
     return Statement(requirement.outcome, profile, agent, text, trial, why, case=f"{agent}: {profile}")

@@ -29,7 +29,8 @@ def _reflexes(result: RunResult) -> Iterator[LabelledLine]:
     """How to put the first supported reflex to work. The others' evidence says the same of them."""
     usable = [each for each in result.reflexes if each.status == "supported" and not each.stale]
     for reflex in [each for each in usable if not each.recipe or result.kind == "verify"][:1]:
-        said = f"The reflex for {reflex.profile} needs no change to your code: run your agent under `guard`"
+        name = reflex.agent if any(each.agent != reflex.agent for each in result.controls) else "your agent"
+        said = f"For {reflex.profile}, the reflex needs no change to the code: run {name} under `guard`"
         if reflex.armed:
             yield LabelledLine("Use", f"{said}. It is armed.")
         else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from hardknock_chaos.analysis.problems import AgentProblem, as_it_is, problems
 from hardknock_chaos.common.grouping import grouped
@@ -24,7 +25,7 @@ from hardknock_chaos.results import Recipe, RunResult, Trial
 
 Numbered = Sequence[tuple[int, AgentProblem]]
 _ON_THE_FIRST_SCREEN = 4
-_IN_BRIEF = 6
+_IN_BRIEF, _GRAVE_IN_BRIEF = 6, 20
 _TITLES: dict[Rank, str] = {"evidence": "More problems", "appendix": "Other failures"}
 
 
@@ -75,17 +76,23 @@ class Problems:
             if self.ranked[rank]:
                 yield Section("problems", title, rank, [self._list(rank), *self.fixes(rank)])
 
+    @cached_property
+    def _usual_steps(self) -> dict[tuple[str, str], dict[str, int]]:
+        """By agent and task, those of its first success with no fault."""
+        plain = (each for each in reversed(self.result.trials) if each.profile is None and not each.mutant)
+        return {(each.agent, each.task): each.steps for each in plain if each.succeeded}
+
+    @cached_property
+    def _has_rivals(self) -> bool:
+        return len({each.agent for each in self.result.trials if not each.mutant}) > 1
+
     def _list(self, rank: Rank) -> ProblemList:
         return ProblemList([self._entry(number, each) for number, each in self.ranked[rank]])
 
     def _entry(self, number: int, problem: AgentProblem) -> ProblemEntry:
-        first, trials = problem.examples[0], self.result.trials
-        controls = (each for each in trials if each.profile is None and each.succeeded)
-        steps = next(
-            (each.steps for each in controls if (each.agent, each.task) == (first.agent, first.task)), {}
-        )
-        is_alone = all(each.agent == first.agent for each in trials if not each.mutant)
-        names = [None if is_alone else first.agent, has_a_name(first.subject_task) and first.task]
+        first = problem.examples[0]
+        steps = self._usual_steps.get((first.agent, first.task), {})
+        names = [self._has_rivals and first.agent, has_a_name(first.subject_task) and first.task]
         return ProblemEntry(
             number=number,
             title=wording.title(problem, steps, " / ".join(name for name in names if name)),
@@ -113,7 +120,7 @@ def of_run(result: RunResult) -> Problems:
     first = problems(result, deciding)
     ranked: dict[Rank, list[tuple[int, AgentProblem]]] = {"answer": [], "evidence": [], "appendix": []}
     for at, problem in enumerate([*first, *problems(result, others)]):
-        is_brief = problem.harm != "failure" or at < _IN_BRIEF
+        is_brief = at < (_IN_BRIEF if problem.harm == "failure" else _GRAVE_IN_BRIEF)
         # A gate's other failures are mostly those that its baseline has too.
         rank: Rank = "evidence" if is_brief and (at < len(first) or not result.gate) else "appendix"
         ranked["answer" if at < min(len(first), _ON_THE_FIRST_SCREEN) else rank].append((at + 1, problem))

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.reports.model.blocks import Answer, Paragraph
-from hardknock_chaos.reports.wording.ranking import exceptions
+from hardknock_chaos.reports.wording.ranking import compares_first_steps, exceptions
 from hardknock_chaos.results import Difference, RunResult, Scorecard
+from hardknock_chaos.results.base import ON_A_RECORDING, RECORDED
 
 _MAX_SCORES = 6
 _MAX_TASKS = 3
@@ -37,7 +38,9 @@ def answer(result: RunResult) -> Answer | None:
     else:
         decision = f"{first.leader} leads, but that may be chance."
     if not others:
-        return Answer("mapped", decision, first.text, [Paragraph(note) for note in first.notes])
+        return Answer(
+            "mapped", decision, first.text, [Paragraph(" ".join(first.notes))] if first.notes else []
+        )
     shown = sum(each.is_shown for each in standings.values())
     support = [Paragraph(" ".join([it.text, *it.notes]), task) for task, it in standings.items()]
     headline = f"A winner was shown on {shown} of {len(standings)} tasks."
@@ -50,7 +53,7 @@ def _standing(result: RunResult, task: str, differences: Sequence[Difference]) -
         sorted(((agent, _score(own)) for agent, own in cards.items()), key=lambda it: -_share(it[1]))
     )
     agents = list(dict.fromkeys([*scores, *(agent for each in differences for agent in each.agents)]))
-    notes = list(_scores_text(scores, cards))
+    notes = [*_scores_text(scores), *_limits(result, differences)]
     wins = {(each.better, it) for each in differences for it in each.agents if each.better not in (None, it)}
     beaten = {a: [b for b in agents if (a, b) in wins and (b, a) not in wins] for a in agents}
     leader = max(agents, key=lambda agent: len(beaten[agent]))
@@ -90,10 +93,14 @@ def _share(score: tuple[int, int]) -> Fraction:
     return Fraction(score[0], score[1] or 1)
 
 
-def _scores_text(scores: dict[str, tuple[int, int]], cards: dict[str, list[Scorecard]]) -> Iterator[str]:
-    parts = [f"{agent} {passed} of {trials}" for agent, (passed, trials) in scores.items()]
-    if parts:
-        has_faults = any(each.with_faults for own in cards.values() for each in own)
+def _scores_text(scores: dict[str, tuple[int, int]]) -> Iterator[str]:
+    if parts := [f"{agent} {passed} of {trials}" for agent, (passed, trials) in scores.items()]:
         rest = "; the others no more" if parts[_MAX_SCORES:] else ""
-        which = "Planned trials" if has_faults else "Trials"
-        yield f"{which} passed: {'; '.join(parts[:_MAX_SCORES])}{rest}."
+        yield f"Of the trials compared, these passed: {'; '.join(parts[:_MAX_SCORES])}{rest}."
+
+
+def _limits(result: RunResult, differences: Sequence[Difference]) -> Iterator[str]:
+    if any(each.with_faults for each in differences) and compares_first_steps(result):
+        yield "Only faults at the first step were compared."
+    if any(each.basis in RECORDED for each in differences):
+        yield f"They were compared {ON_A_RECORDING}."

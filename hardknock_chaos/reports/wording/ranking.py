@@ -18,14 +18,18 @@ def setting_of(result: RunResult, about: Scorecard | Difference) -> str:
     parts = []
     if result.envelopes:
         parts.append("with faults" if about.with_faults else "no faults")
-    # Only planned trials count, and those strike the first step.
-    if about.with_faults and any(each.coverage and each.coverage.moved for each in result.envelopes):
+    if about.with_faults and compares_first_steps(result):
         parts[0] = "first-step faults"
     if about.basis in RECORDED:
         parts.append(ON_A_RECORDING)
     elif any(card.basis != about.basis for card in result.scorecards):
         parts.append(about.basis)
     return f" ({', '.join(parts)})" if parts else ""
+
+
+def compares_first_steps(result: RunResult) -> bool:
+    """Only planned trials count, and those strike the first step."""
+    return any(each.coverage and each.coverage.moved for each in result.envelopes)
 
 
 def comparisons(result: RunResult, task: str) -> Iterator[str]:

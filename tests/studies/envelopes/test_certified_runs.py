@@ -59,7 +59,7 @@ def test_the_example_finds_a_pair_whose_profile_runs(lab):
     assert [each["faults"] for each in result["interactions"]] == [[1, 2]]
     page, found = ((lab.folder / "out" / name).read_text() for name in ("summary.md", "interactions.yaml"))
     assert found in page and f"hardknock-chaos replay {result['interactions'][0]['example']}" in page
-    assert page.index("**met**") < page.index("## Envelopes")
+    assert page.index("**Met:**") < page.index("What it can take")
     again = yaml.safe_load(example.read_text()) | yaml.safe_load(found) | {"controls": 0, "repeats": 1}
     assert [(each["verdict"], each["fired"]) for each in probes(lab.run(again))] == [("fail", [2, 1])]
 
