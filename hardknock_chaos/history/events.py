@@ -83,6 +83,9 @@ class Requested(Event):
     client: str | None = None
     """The known client library that sent it."""
     client_version: str | None = None
+    gist: str | None = None
+    """A hash of its query and body without ids, ports, paths and times, by which two trials are compared.
+    None for a large body."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -15,7 +15,7 @@ from hardknock_chaos.protocols.messages import Request, without
 from hardknock_chaos.protocols.recognise import HTTP
 
 _WHAT_IT_ASKS = (
-    *("step", "method", "path", "tool", "model", "digest", "protocol"),
+    *("step", "method", "path", "tool", "model", "digest", "gist", "protocol"),
     *("safe_to_repeat", "idempotent", "tools_offered"),
 )
 

@@ -1,16 +1,20 @@
 """The comparison of two requests, apart from the times, ids and counters that each sending makes anew."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from hardknock_chaos.common.incidental import without_incidentals
 from hardknock_chaos.protocols.dialect import Dialect
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.recordings.times import Times, TimeSpan
 
 MAX_COMPARED_BYTES = 2**20
 """A larger request is a retry only of an equal one."""
+_MAX_GIST_BYTES = 2**13
+"""Every request gets a gist on its way, so a larger one would be held up."""
 _MIN_UNIQUE_LENGTH = 8
 _MIN_RANDOM_LENGTH = 6
 _MIN_DIFFERENCE = 4
@@ -90,7 +94,7 @@ def fingerprint_of(request: Request, dialect: Dialect, span: TimeSpan) -> Reques
         ids.add((found[1], found[2]))
         return ""
 
-    query = "&".join(sorted(request.target.partition("?")[2].split("&")))
+    query = _sorted_query(request)
     body = _RPC_ID.sub("", dialect.content(request).decode("latin-1"))
     text = _PLUS_FOR_A_SPACE.sub("T", unquote(f"{query}\n{body}", "latin-1"))
     text = _REQUEST_ID.sub(without_id, _OF_THE_SENDING.sub("", _COUNTER.sub("", text)))
@@ -99,6 +103,18 @@ def fingerprint_of(request: Request, dialect: Dialect, span: TimeSpan) -> Reques
     return RequestFingerprint(
         times.mark(request.path), " ".join(_WORD.findall(times.mark(text))), frozenset(ids)
     )
+
+
+def gist_of(request: Request, dialect: Dialect) -> str | None:
+    """A hash of the query and body that is the same in another trial, if the agent asks the same there."""
+    if len(request.body) > _MAX_GIST_BYTES:
+        return None
+    text = unquote(f"{_sorted_query(request)}\n{dialect.content(request).decode('latin-1')}", "latin-1")
+    return hashlib.blake2b(without_incidentals(text).encode(errors="replace"), digest_size=6).hexdigest()
+
+
+def _sorted_query(request: Request) -> str:
+    return "&".join(sorted(request.target.partition("?")[2].split("&")))
 
 
 def _stands_alone(found: re.Match[str]) -> bool:

@@ -15,7 +15,7 @@ from hardknock_chaos.gateway.pipeline.admission import Refused
 from hardknock_chaos.gateway.pipeline.follow_ups import FollowUps, Origin, as_counted
 from hardknock_chaos.gateway.pipeline.observer import ReplyObserver
 from hardknock_chaos.gateway.pipeline.refusals import Refusals
-from hardknock_chaos.gateway.pipeline.similarity import may_name_a_thing
+from hardknock_chaos.gateway.pipeline.similarity import gist_of, may_name_a_thing
 from hardknock_chaos.gateway.pipeline.steps import Step, Steps
 from hardknock_chaos.history import Requested, Source
 from hardknock_chaos.protocols.call import Call
@@ -136,6 +136,7 @@ class Tracker:
                 streams=info.streams,
                 client=client,
                 client_version=client_version,
+                gist=gist_of(call.request, call.dialect),
             )
         )
 

@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+from hardknock_chaos.analysis.side_by_side.counterparts import counterparts
 from hardknock_chaos.reports.model import baselines, recipes, scan
 from hardknock_chaos.reports.model.blocks import Block, LabelledLine, Lines, Section
 from hardknock_chaos.reports.model.problems import Problems
+from hardknock_chaos.reports.wording.phrases import compare_command
 from hardknock_chaos.reports.wording.recipes import arm_command
+from hardknock_chaos.reports.wording.side_by_side import NO_COUNTERPART, counterpart
 from hardknock_chaos.results import RunResult
 
 
@@ -15,6 +18,7 @@ def section(result: RunResult, found: Problems) -> Section:
     has_recipe = any(not isinstance(each, Lines) for each in [*fixes, *found.fixes("evidence")])
     check = result.recipe_check if has_recipe else None
     steps = [
+        *_comparison(result, found),
         *([recipes.next_step(check)] if check else []),
         *_reflexes(result),
         *scan.next_steps(result, has_problems=bool(found.all), has_check=check is not None),
@@ -23,6 +27,18 @@ def section(result: RunResult, found: Problems) -> Section:
     return Section(
         "next", "What next", "answer", [*_joined([*fixes, Lines(steps)]), *baselines.next_steps(result)]
     )
+
+
+def _comparison(result: RunResult, found: Problems) -> Iterator[LabelledLine]:
+    """The worst problem's trial, and the passing one to read beside it."""
+    if result.kind in ("replay", "scan"):  # A replay has one trial, and a scan's screen is full.
+        return
+    for failed in (problem.examples[0] for problem in found.leading[:1]):
+        if other := counterparts(result, [failed]).get(failed.id):
+            said = f"report.html shows {failed.id} beside {counterpart(other)}. Or, with the evidence:"
+            yield LabelledLine("Compare", said, command=compare_command(failed.id, other.trial.id))
+        else:
+            yield LabelledLine("Compare", NO_COUNTERPART)
 
 
 def _reflexes(result: RunResult) -> Iterator[LabelledLine]:

@@ -2,6 +2,7 @@
 
 from rich.console import RenderableType
 
+from hardknock_chaos.analysis.side_by_side.counterparts import counterparts, needs_a_counterpart, twins_in
 from hardknock_chaos.common.units import counted
 from hardknock_chaos.evidence.store import StoredTrial
 from hardknock_chaos.recipes.choice import recipe_for_trial
@@ -9,12 +10,19 @@ from hardknock_chaos.reports.model.scorecards import terms
 from hardknock_chaos.reports.terminal.layout import COLOURS, Blocks, Remarked, cell, columns, unbroken
 from hardknock_chaos.reports.terminal.recipes import recipe_lines
 from hardknock_chaos.reports.wording import phrases
-from hardknock_chaos.reports.wording.phrases import duration, replay_command, show_command, spending
+from hardknock_chaos.reports.wording.phrases import (
+    compare_command,
+    duration,
+    replay_command,
+    show_command,
+    spending,
+)
+from hardknock_chaos.reports.wording.side_by_side import NO_COUNTERPART, counterpart
 from hardknock_chaos.reports.wording.task_sets import has_a_name
 from hardknock_chaos.reports.wording.timeline import LONG_MS, timeline
 from hardknock_chaos.reports.wording.times import took
 from hardknock_chaos.reports.wording.trials import actor, arm, condition, trial_rows, verdict_word
-from hardknock_chaos.results import Candidate, Contract, Reflex, RunResult, Trial
+from hardknock_chaos.results import Contract, RunResult, Trial
 from hardknock_chaos.results.base import WHOLE_SET
 
 _LINE_STYLES = COLOURS | {"fault": "bold yellow", "reflex": "bold cyan", "note": "dim", "usage": "dim"}
@@ -80,6 +88,10 @@ def trial_blocks(stored: StoredTrial, result: RunResult, *, full: bool) -> Block
     more = [f"The agent's {flag[2:]}: {show_command(trial.id)} {flag}" for flag in kept if kept[flag]]
     if not trial.succeeded and not trial.mutant:
         more.append(f"Run it again: {replay_command(trial.id)}")
+    if other := counterparts(result, [trial]).get(trial.id):
+        more += [f"Compare it with {counterpart(other)}:", f"  {compare_command(trial.id, other.trial.id)}"]
+    elif needs_a_counterpart(trial):
+        more.append(NO_COUNTERPART)
     return [
         verdict,
         [columns(facts, keep=[0])],
@@ -127,9 +139,5 @@ def _took(trial: Trial) -> str:
 
 
 def _pairing(trial: Trial, result: RunResult) -> str:
-    fixes: list[Reflex | Candidate] = [*result.reflexes, *result.candidates]
-    for pair in (pair for fix in fixes for record in fix.comparisons for pair in record.pairs):
-        if pair.untreated and trial.id in (pair.treated, pair.untreated):
-            twin = pair.untreated if trial.treatment else pair.treated
-            return f"{arm(trial)}; its twin is {twin}"
-    return arm(trial)
+    twin = twins_in(result).get(trial.id)
+    return f"{arm(trial)}; its twin is {twin}" if twin else arm(trial)

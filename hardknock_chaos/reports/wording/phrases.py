@@ -46,6 +46,10 @@ def replay_command(id: str) -> str:
     return f"hardknock-chaos replay {id}"
 
 
+def compare_command(first: str, second: str) -> str:
+    return f"hardknock-chaos compare {first} {second}"
+
+
 def money(cost: float | None) -> str:
     if cost is None:
         return "unknown"
