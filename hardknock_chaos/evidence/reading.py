@@ -25,6 +25,13 @@ def artifacts_of(home: Path, run: str) -> Iterator[tuple[str, Artifacts]]:
         yield id, artifacts
 
 
+def artifacts_of_trial(home: Path, trial: str) -> Artifacts | None:
+    """Less the recordings. None if the trial is not stored."""
+    rows = list(_rows(home, "SELECT history, stdout, stderr, patch FROM artifacts WHERE trial = ?", trial))
+    with decoding(home / "evidence.db"):
+        return Artifacts.unpacked(rows[0]) if rows else None
+
+
 def runs_before(home: Path, result: RunResult) -> Iterator[RunResult]:
     """The campaign's earlier runs, newest first and without their trials. One that is damaged is left out."""
     sql = """SELECT earlier.result FROM runs AS earlier JOIN runs AS this USING (campaign_file)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TextIO
@@ -64,7 +65,7 @@ def write_reports(
 ) -> list[Path]:
     """Write every report, each one atomically. Timelines and earlier runs come from the evidence."""
     from hardknock_chaos.evidence.home import evidence_home
-    from hardknock_chaos.evidence.reading import artifacts_of, runs_before
+    from hardknock_chaos.evidence.reading import artifacts_of, artifacts_of_trial, runs_before
     from hardknock_chaos.reports.html.page import write_page
     from hardknock_chaos.reports.junit import to_junit
 
@@ -88,7 +89,8 @@ def write_reports(
             elif not is_users_file(folder / name):
                 (folder / name).unlink(missing_ok=True)
         with replacing(folder / "report.html", disposable=True) as stream:
-            write_page(stream, result, summary, runs_before(home, result), artifacts_of(home, result.run))
+            earlier, artifacts = runs_before(home, result), artifacts_of(home, result.run)
+            write_page(stream, result, summary, earlier, artifacts, partial(artifacts_of_trial, home))
     except OSError as error:
         raise HarnessError(
             f"cannot write the reports to {folder}: {error.strerror or error}",

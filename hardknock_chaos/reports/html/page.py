@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from hardknock_chaos.evidence.artifacts import Artifacts
-from hardknock_chaos.reports.html import charts, details, trend, trials
+from hardknock_chaos.reports.html import charts, comparisons, details, trend, trials
 from hardknock_chaos.reports.model.blocks import Summary
 from hardknock_chaos.reports.model.prose import Prose, marker
 from hardknock_chaos.reports.wording.envelopes import fixed_text, level_outcome, tally
@@ -22,8 +22,22 @@ from hardknock_chaos.results import RunResult
 
 BUDGET = 9_000_000
 """Bytes for the page and its trials' data. The tags around that data come on top."""
-_STYLES = ("base", "answer", "charts", "trials")
-_SCRIPTS = ("dom", "address", "data", "search", "filters", "list", "timeline", "trial", "dialog", "main")
+_COMPARISONS_SHARE = 6
+"""They take at most one part in this many of the budget."""
+_STYLES = ("base", "answer", "charts", "trials", "compare")
+_SCRIPTS = (
+    "dom",
+    "address",
+    "data",
+    "search",
+    "filters",
+    "list",
+    "timeline",
+    "trial",
+    "compare",
+    "dialog",
+    "main",
+)
 """They are joined into one module, in this order, so they share their names."""
 
 
@@ -33,6 +47,7 @@ def write_page(
     summary: Summary,
     earlier: Iterable[RunResult],
     artifacts: Iterable[tuple[str, Artifacts]],
+    load: comparisons.Loader,
     budget: int = BUDGET,
 ) -> None:
     style, script, marked = (
@@ -58,7 +73,10 @@ def write_page(
     )
     stream.write(page)
     linked = set(re.findall(r'href="#(t-\w+)"', page))
-    for batch in details.batches(result.trials, artifacts, linked, budget - len(page.encode()), marked):
+    budget -= len(page.encode())
+    for tag in comparisons.tags(result, load, linked, budget // _COMPARISONS_SHARE):
+        budget -= stream.write(tag)
+    for batch in details.batches(result.trials, artifacts, linked, budget, marked):
         tag = Markup('<script type="text/plain" data-cut="{}" data-terms="{}" data-trials="{}">{}</script>\n')
         stream.write(tag.format(batch.cut, batch.terms, " ".join(batch.trials), batch.data))
     stream.write("</body>\n</html>\n")

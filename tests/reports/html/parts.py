@@ -17,7 +17,8 @@ MARKUP = "</script><img src=x onerror=alert(1)>\"'&amp;]]><!--{{7*7}}"
 
 def page_of(result, earlier=(), artifacts=(), **options):
     stream = io.StringIO()
-    write_page(stream, result, summarise(result), earlier, artifacts, **options)
+    by_id = dict(artifacts)
+    write_page(stream, result, summarise(result), earlier, by_id.items(), by_id.get, **options)
     return stream.getvalue()
 
 
