@@ -37,7 +37,8 @@ def to_junit(result: RunResult, summary: blocks.Summary) -> str:
         "results": [],
     }
     why = (block for each in summary.sections if each.id == "why" for block in each.blocks)
-    changes = [str(block) for block in why if isinstance(block, blocks.ItemList)]
+    lines = (line for block in why if isinstance(block, blocks.Lines) for line in block.items)
+    changes = [f"Changed: {said}"] if (said := "; ".join(line.text for line in lines)) else []
     for section in summary.sections:
         suites[section.id if section.decides else "results"] += _cases(section, changes)
     is_red = any(case.mark in ("failure", "error") for cases in suites.values() for case in cases)

@@ -87,7 +87,8 @@ def test_a_red_night_says_what_got_worse_then_why_then_what_next():
     assert [each.title for each in summarise(run).ranked("answer")] == ["What got worse", "Why", "What next"]
     check = f"the check '{CHECK.name}' failed: {CHECK.message}"
     assert said(run).count(check) == 2  # in the row, and in the problem
-    assert check in re.search(r'<failure message="(.*?)"', to_junit(run, summarise(run)))[1]
+    message = re.search(r'<failure message="(.*?)"', to_junit(run, summarise(run)))[1]
+    assert check in message and "1.4 -&gt; 1.5" in message
 
 
 def test_a_missed_requirement_names_its_check():
@@ -172,3 +173,21 @@ def test_our_code_is_marked_and_what_users_wrote_is_not():
     assert [each.text for each in spans_of(summarise(run).caveats[0].text) if each.is_code] == ["timeout"]
     assert r"expected \`refund\` in \<b\>. Raise `timeout`." in to_markdown(summarise(run))
     assert "expected `refund` in &lt;b&gt;. Raise <code>timeout</code>." in page_of(run)
+
+
+@pytest.mark.slow
+def test_a_real_check_is_named_by_the_run_the_baseline_and_the_replay(lab):
+    check = {"name": "says hello", "run": "grep -q hello out || { echo no greeting; exit 1; }"}
+    agents = {name: {"command": f"echo {name} > out"} for name in ("hello", "bye")}
+    agents["quits"] = {"command": "exit 1"}
+    found = lab.run({"agents": agents, "task": {"checks": [check]}, "controls": 1})
+    trials = {each["agent"]: each for each in found["trials"] if each["purpose"] == "control"}
+    assert {agent: each["failed_check"] for agent, each in trials.items()} == {
+        "hello": None,
+        "bye": {"name": "says hello", "message": "no greeting"},
+        "quits": None,
+    }
+    assert lab.cli("replay", trials["bye"]["id"]).stdout.startswith("The failure came back.")
+    lab.campaign({"agent": agents["bye"], "task": {"checks": [check]}, "controls": 1})
+    text = " ".join(lab.cli("baseline", "campaign.yaml", "--file", "b.json").stdout.split())
+    assert "No baseline was recorded." in text and "the check 'says hello' failed: no greeting" in text

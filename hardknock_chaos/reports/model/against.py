@@ -1,6 +1,6 @@
 """The answer of `run --against`, and the sections that show what the working tree changes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import a_few_of, counted
@@ -18,7 +18,7 @@ from hardknock_chaos.reports.model.blocks import (
 from hardknock_chaos.reports.wording import envelopes, headlines
 from hardknock_chaos.reports.wording import fixes as wording
 from hardknock_chaos.reports.wording.phrases import SHORT_HASH, gravity
-from hardknock_chaos.reports.wording.trials import what_happened, who
+from hardknock_chaos.reports.wording.trials import what_and_why, who
 from hardknock_chaos.results import Candidate, Envelope, RunResult
 from hardknock_chaos.results.base import on_a_recording
 from hardknock_chaos.results.fixes import Against
@@ -61,9 +61,9 @@ def verdict(result: RunResult) -> tuple[str, str, str] | None:
     return None
 
 
-def sections(result: RunResult) -> Iterator[Section]:
+def sections(result: RunResult, explained: Collection[str]) -> Iterator[Section]:
     compared = sorted(_compared(result), key=lambda each: gravity(_OUTCOMES[each[0].status]))
-    items = [_statement(result, each) for each, _ in compared]
+    items = [_statement(result, each, explained) for each, _ in compared]
     yield Section(
         "against",
         "What the change does",
@@ -76,7 +76,7 @@ def sections(result: RunResult) -> Iterator[Section]:
         changed, alike = _envelopes(result, candidate)
         sides = against.ref, "Working tree"
         parts: list[tuple[str, Rank, Sequence[Block]]] = [
-            ("What changed", "evidence", _shifts(against)),
+            ("Where the two sides differed", "evidence", _shifts(against)),
             ("Envelopes that moved", "evidence", _table(("Profile", *sides), changed)),
             ("Cost and delay", "evidence", [Paragraph(text, label) for label, text in _spend(candidate)]),
             ("Envelopes that did not move", "appendix", _table(("Profile", *sides), alike)),
@@ -93,14 +93,21 @@ def _compared(result: RunResult) -> list[tuple[Candidate, Against]]:
     return [(each, each.against) for each in result.candidates if each.against]
 
 
-def _statement(result: RunResult, candidate: Candidate) -> Statement:
+def _statement(result: RunResult, candidate: Candidate, explained: Collection[str]) -> Statement:
     trial = (
         None if candidate.status == "no_worse" else wording.example(candidate.status, candidate.comparisons)
     )
     agent, outcome = who(result, candidate), _OUTCOMES[candidate.status]
-    why = next((what_happened(each) for each in result.trials if each.id == trial), "")
+    why = next((what_and_why(each) for each in result.trials if each.id == trial), "")
     return Statement(
-        outcome, "working tree", agent, candidate.reason, trial, why, case=f"{agent}: working tree"
+        outcome,
+        "working tree",
+        agent,
+        candidate.reason,
+        trial,
+        why,
+        case=f"{agent}: working tree",
+        is_explained=trial in explained,
     )
 
 

@@ -74,9 +74,9 @@ def _notices(result: RunResult, answer: Answer) -> Iterator[Notice]:
 def _sections(result: RunResult, answer: Answer) -> Iterator[Section]:
     """What got worse, why, and what next; and then the evidence. Each rank keeps this order."""
     found = problems.of_run(result)
-    yield from against.sections(result)
-    yield from baselines.sections(result)
     explained = {trial.id for problem in found.leading for trial in problem.trials}
+    yield from against.sections(result, explained)
+    yield from baselines.sections(result)
     yield from decisions.baseline(result, explained)
     yield from decisions.requirements(result, explained)
     yield from changes.moves(result, explained)

@@ -89,7 +89,7 @@ def spend(candidate: Candidate) -> Iterator[tuple[str, str]]:
                 f"{' -> '.join(calls)} model calls",
                 costs if before.cost or after.cost else "cost not measured",
             ]
-        over = f" over {counted(change.conditions, 'condition')}" if change.with_faults else ""
+        over = f" over {counted(change.conditions, 'scenario')}" if change.with_faults else ""
         yield (
             "under faults" if change.with_faults else "no fault",
             f"{', '.join(parts)} (mean of a trial{over})",

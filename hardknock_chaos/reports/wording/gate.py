@@ -139,7 +139,7 @@ def screened_text(screened: Screened) -> str:
             f"slower: at least {duration(screened.slower_ms)} a trial, where the median was at most "
             f"{duration(spending.duration_ms)}"
         )
-    if screened.new_findings:
+    if screened.new_findings and not has_fallen(screened):  # Of a fall, the example says how it failed.
         clauses.append(f"new: {', '.join(map(findings.in_words, screened.new_findings))}")
     return "; ".join(clauses)
 
