@@ -29,7 +29,7 @@ def tags(result: RunResult, load: Loader, linked: Collection[str], budget: int) 
     failed = _by_need(result, linked)
     others = counterparts(result, failed)
     named = {
-        id: [f"Beside {counterpart(other)}.", compare_command(id, other.trial.id)]
+        id: [other.trial.id, f"Beside {counterpart(other)}.", compare_command(id, other.trial.id)]
         for id, other in others.items()
     }
     data = packed({"named": named, "none": NO_COUNTERPART})

@@ -180,6 +180,8 @@ class LabelledLine:
     command: str | None = None
     """For the reader to copy."""
     trial: str | None = None
+    compared: str | None = None
+    """A failing trial, which the page offers to open beside a passing one."""
 
 
 @dataclass(frozen=True)

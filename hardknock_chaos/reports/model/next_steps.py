@@ -36,7 +36,8 @@ def _comparison(result: RunResult, found: Problems) -> Iterator[LabelledLine]:
     for failed in (problem.examples[0] for problem in found.leading[:1]):
         if other := counterparts(result, [failed]).get(failed.id):
             said = f"report.html shows {failed.id} beside {counterpart(other)}. Or, with the evidence:"
-            yield LabelledLine("Compare", said, command=compare_command(failed.id, other.trial.id))
+            command = compare_command(failed.id, other.trial.id)
+            yield LabelledLine("Compare", said, command=command, compared=failed.id)
         else:
             yield LabelledLine("Compare", NO_COUNTERPART)
 

@@ -98,7 +98,10 @@ def side_by_side(first: ComparedTrial, second: ComparedTrial, *, full: bool = Fa
         *wording.mismatches(first.trial, second.trial, first.result.run, second.result.run),
         *wording.likeness(alignment, ends_otherwise=ends_otherwise),
     ]
-    labels = {at: "; ".join(mark.label for _, mark in own) for at, own in groupby(marks, lambda it: it[0])}
+    labels = {
+        at: ", and ".join(mark.label for _, mark in own).capitalize()
+        for at, own in groupby(marks, lambda it: it[0])
+    }
     return SideBySide(
         first=_heading(first, second),
         second=_heading(second, first),
@@ -118,12 +121,8 @@ def _heading(own: ComparedTrial, other: ComparedTrial) -> SideHeading:
 def _marks(
     alignment: Alignment, names: wording.Names, first: ComparedTrial, second: ComparedTrial
 ) -> Iterator[tuple[int, MarkedDifference]]:
-    rows, at, fault, act = (
-        alignment.rows,
-        alignment.first_difference,
-        alignment.first_fault,
-        alignment.first_act,
-    )
+    rows, at = alignment.rows, alignment.first_difference
+    fault, act = alignment.first_fault, alignment.first_act
     ends = first.artifacts.history.last_exit(), second.artifacts.history.last_exit()
     found = []
     if at is not None and at != fault and (at != act or rows[at].differences[0] == "reply"):

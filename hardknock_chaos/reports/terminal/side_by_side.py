@@ -41,16 +41,13 @@ def side_by_side_blocks(found: SideBySide) -> Blocks:
     ]
     marks = [(cell(each.label, "bold"), each.text) for each in found.marks]
     ending = [part for row in found.ending for part in _row(row, cell(f"  {row.label}", "bold"))]
-    is_folded = any(isinstance(row, FoldedSteps) for row in found.steps)
     return [
         [cell(note) for note in found.notes],
         [columns(marks, keep=[0])] if marks else [],
         [_Halves(" ", (headings[0], headings[1]))],
         [part for row in found.steps for part in _step(row)],
         ending,
-        [cell("* marks a difference." + (" --full folds nothing." if is_folded else ""), "dim")]
-        if found.differs or is_folded
-        else [],
+        [cell("* marks a difference. --full leaves nothing out.", "dim")] if found.differs else [],
     ]
 
 
