@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, TextIO, TypeVar
 import click
 
 from hardknock_chaos.errors import HarnessError
+from hardknock_chaos.reports.wording.commands import from_report
 from hardknock_chaos.reports.wording.text import jsonable, safe_lines
 
 if TYPE_CHECKING:
     from hardknock_chaos.reports.terminal.layout import Blocks
 
 T = TypeVar("T")
+_SOURCE = f"{__name__}.source"
 ANY_PATH = click.Path(readable=False, path_type=Path)
 """A path that click does not check, so that the code that opens it can give the cause and the fix."""
 json_option = click.option(
@@ -49,7 +51,14 @@ def print_json(document: object) -> None:
 def print_blocks(blocks: "Blocks") -> None:
     from hardknock_chaos.reports.terminal.layout import render
 
-    _print(render(blocks, sys.stdout))
+    text = render(blocks, sys.stdout)
+    context = click.get_current_context(silent=True)
+    _print(from_report(text, source) if context and (source := context.meta.get(_SOURCE)) else text)
+
+
+def print_commands_from(source: Path) -> None:
+    """From now on, the commands in blocks read this report."""
+    click.get_current_context().meta[_SOURCE] = str(source)
 
 
 def print_bytes(data: bytes) -> None:

@@ -7,6 +7,7 @@ import click
 
 from hardknock_chaos.cli.options import jobs_option
 from hardknock_chaos.cli.output import ANY_PATH, json_option, print_as, print_blocks, print_json, tell
+from hardknock_chaos.cli.reading import from_option, read
 from hardknock_chaos.errors import ExitCode, UsageError
 
 _EXIT_CODES = {"supported": ExitCode.OK, "contradicted": ExitCode.MISSED}
@@ -29,25 +30,29 @@ def list_reflexes(as_json: bool) -> None:
 
 @command.command("show")
 @click.argument("id")
+@from_option
 @json_option
-def show(id: str, as_json: bool) -> None:
+def show(id: str, source: Path | None, as_json: bool) -> None:
     """Show a reflex, the trials that suggested and tested it, and its firings under `guard`."""
     from hardknock_chaos.evidence.firings import firings_of
     from hardknock_chaos.evidence.store import read_evidence
     from hardknock_chaos.reports.terminal.learned import reflex_blocks
 
-    reflex = read_evidence(lambda evidence: evidence.load_reflex(id))
+    reflex = read(source, id, lambda store: store.load_reflex(id))
     firings = read_evidence(lambda evidence: firings_of(evidence, reflex.reflex_id))
-    file = read_evidence(lambda evidence: evidence.reflex_campaign(reflex.reflex_id))
+    file = read(source, id, lambda store: store.reflex_campaign(reflex.reflex_id))
     document = reflex.model_dump() | {"firings": firings.as_data()}
     print_as(as_json, document, lambda _: reflex_blocks(reflex, file, firings))
 
 
 @command.command("arm")
 @click.argument("id")
+@from_option
 @json_option
-def arm(id: str, as_json: bool) -> None:
+@click.option("--campaign", "file", type=ANY_PATH, metavar="FILE", help="With --from, the reflex's campaign.")
+def arm(id: str, source: Path | None, as_json: bool, file: Path | None) -> None:
     """Let `guard` apply a supported reflex to real runs."""
+    id = _adopted(id, source, file) if source else id
     _set_armed(id, True, as_json, "Use it: hardknock-chaos guard CAMPAIGN -- COMMAND")
 
 
@@ -57,6 +62,24 @@ def arm(id: str, as_json: bool) -> None:
 def disarm(id: str, as_json: bool) -> None:
     """Stop `guard` from applying a reflex."""
     _set_armed(id, False, as_json, "A guard that is already running, and any earlier export, still apply it.")
+
+
+def _adopted(typed: str, source: Path, file: Path | None) -> str:
+    """The whole id of a report's reflex, which the evidence now has. What it knew of it already stands."""
+    import trio
+
+    from hardknock_chaos.campaign.loading.loader import load_campaign
+    from hardknock_chaos.evidence.files.reports import find_report
+    from hardknock_chaos.evidence.ids import REFLEX
+    from hardknock_chaos.evidence.store import read_evidence
+    from hardknock_chaos.scheduler.checkouts import find_campaign
+    from hardknock_chaos.scheduler.from_report.running import adopt_reflex
+
+    report, id = find_report(source, typed, [REFLEX])
+    if all(each.reflex_id != id for each in read_evidence(lambda evidence: evidence.reflexes())):
+        campaign = load_campaign(file or find_campaign(report, "with --campaign FILE"), runs_here=False)
+        trio.run(adopt_reflex, trio.run(report.load_reflex, id), report, campaign)
+    return id
 
 
 def _set_armed(id: str, armed: bool, as_json: bool, hint: str) -> None:
@@ -109,10 +132,11 @@ def export(as_json: bool, schema: bool, markdown: Path | None) -> None:
 
 @command.command("verify")
 @click.argument("id")
+@from_option
 @json_option
 @click.option("--campaign", "file", type=ANY_PATH, metavar="FILE", help="Test it in this campaign instead.")
 @jobs_option
-def verify(id: str, as_json: bool, file: Path | None, jobs: int | None) -> int:
+def verify(id: str, source: Path | None, as_json: bool, file: Path | None, jobs: int | None) -> int:
     """Test a reflex with fresh pairs of trials, which add to its earlier ones.
 
     It exits 0 if the reflex is supported, 1 if it is contradicted and 3 if it is undecided.
@@ -128,6 +152,7 @@ def verify(id: str, as_json: bool, file: Path | None, jobs: int | None) -> int:
     from hardknock_chaos.scheduler import commands
     from hardknock_chaos.scheduler.options import RunOptions
 
+    id = _adopted(id, source, file) if source else id
     reflex = read_evidence(lambda evidence: evidence.load_reflex(id))
     id = reflex.reflex_id
     remembered = read_evidence(lambda evidence: evidence.reflex_campaign(id))

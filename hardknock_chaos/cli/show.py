@@ -1,37 +1,41 @@
 """The `show` command."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from hardknock_chaos.cli.output import json_option, print_as, print_blocks, print_bytes, print_json, tell
+from hardknock_chaos.cli.reading import from_option, read
 from hardknock_chaos.errors import UsageError
 
 if TYPE_CHECKING:
-    from hardknock_chaos.evidence.store import Evidence, StoredTrial
+    from hardknock_chaos.cli.reading import Store
+    from hardknock_chaos.evidence.store import StoredTrial
     from hardknock_chaos.results import RunResult
 
 
 @click.command("show")
 @click.argument("id")
+@from_option
 @json_option
 @click.option("--trials", is_flag=True, help="List a run's trials with their verdicts.")
 @click.option("--full", is_flag=True, help="Fold nothing in a trial's timeline.")
 @click.option("--patch", is_flag=True, help="Print only a trial's patch.")
 @click.option("--output", is_flag=True, help="Print only a trial's stdout, then its stderr.")
-def command(id: str, as_json: bool, trials: bool, full: bool, patch: bool, output: bool) -> None:
+def command(
+    id: str, source: Path | None, as_json: bool, trials: bool, full: bool, patch: bool, output: bool
+) -> None:
     """Show a run's summary, a trial's timeline or a reflex.
 
     ID is an id, any unique start of one, or `last` for the newest run.
     """
-    from hardknock_chaos.evidence.store import read_evidence
-
     parts = [*(["patch"] if patch else []), *(["stdout", "stderr"] if output else [])]
-    read_evidence(lambda evidence: _show(evidence, id, as_json, trials, full, parts))
+    read(source, id, lambda evidence: _show(evidence, id, as_json, trials, full, parts))
 
 
 async def _show(
-    evidence: "Evidence", typed: str, as_json: bool, trials: bool, full: bool, parts: list[str]
+    evidence: "Store", typed: str, as_json: bool, trials: bool, full: bool, parts: list[str]
 ) -> None:
     from hardknock_chaos.evidence.ids import RUN, TRIAL
     from hardknock_chaos.reports.terminal.learned import reflex_blocks

@@ -19,7 +19,8 @@ def prefix_for(typed: str, kind: str) -> str | None:
     return text if text.startswith(kind) else kind + text
 
 
-def the_only(typed: str, matches: Sequence[str], kinds: Sequence[str], where: str) -> str:
+def the_only(typed: str, matches: Sequence[str], kinds: Sequence[str], where: str, fix: str = "") -> str:
+    """`fix` is for an id that is not there, if `where` is not the evidence."""
     if len(matches) == 1:
         return matches[0]
     if matches:
@@ -30,7 +31,7 @@ def the_only(typed: str, matches: Sequence[str], kinds: Sequence[str], where: st
     listing = {REFLEX: "reflex list", LESSON: "lessons"}.get(kinds[0], "runs")
     text = typed.strip().lower()
     kind = RUN if text == LAST else text[:2]
-    if kind in _NOUNS and kind not in kinds:
+    if kind in _NOUNS and kind not in kinds and not fix:
         what = "stands for the newest run" if text == LAST else f"is the id of a {_NOUNS[kind]}"
         show = shlex.join(["hardknock-chaos", "lessons" if kind == LESSON else "show", text])
         where_from = {
@@ -41,8 +42,9 @@ def the_only(typed: str, matches: Sequence[str], kinds: Sequence[str], where: st
             f"'{typed}' {what}, and this command takes a {nouns}",
             f"Give an id like {kinds[0]}3f9a1c2e. {where_from}",
         )
-    raise UsageError(
-        f"there is no {nouns} '{typed}' in {where}",
+    elsewhere = " If you have only the report, add --from FOLDER." if TRIAL in kinds else ""
+    fix = fix or (
         f"`hardknock-chaos {listing}` lists what is stored. Evidence stays in the folder where the run was "
-        "started, unless HARDKNOCK_CHAOS_HOME is set.",
+        f"started, unless HARDKNOCK_CHAOS_HOME is set.{elsewhere}"
     )
+    raise UsageError(f"there is no {nouns} '{typed}' in {where}", fix)

@@ -69,6 +69,15 @@ async def import_lessons(connection: aiosqlite.Connection, lessons: Iterable[Les
     await connection.executemany("INSERT OR REPLACE INTO imported_lessons VALUES (?, ?)", records)
 
 
+async def import_reflex(
+    connection: aiosqlite.Connection, reflex: Reflex, result: RunResult, campaign_file: bytes
+) -> None:
+    origin = (result.run, json.dumps(result.campaign), campaign_file)
+    await _merge_in(
+        connection, reflex.reflex_id, reflex.model_copy(update={"armed": False}), merging.merged, origin
+    )
+
+
 async def set_armed(connection: aiosqlite.Connection, id: str, armed: bool) -> None:
     ((status, is_stale),) = await connection.execute_fetchall(
         "SELECT json_extract(record, '$.status'), json_extract(record, '$.stale') FROM reflexes WHERE id = ?",

@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -14,12 +15,13 @@ from hardknock_chaos.evidence.errors import decoding, explained
 from hardknock_chaos.evidence.place import uri_to_read
 from hardknock_chaos.results import RunResult
 
+_ARTIFACTS = """SELECT id, history, stdout, stderr, patch FROM trials JOIN artifacts ON artifacts.trial = id
+    WHERE run = ? ORDER BY position"""
+
 
 def artifacts_of(home: Path, run: str) -> Iterator[tuple[str, Artifacts]]:
     """Each trial's id with its artifacts, less the recordings."""
-    sql = """SELECT id, history, stdout, stderr, patch FROM trials JOIN artifacts ON artifacts.trial = id
-        WHERE run = ? ORDER BY position"""
-    for id, *packed in _rows(home, sql, run):
+    for id, *packed in _rows(home, _ARTIFACTS, run):
         with decoding(home / "evidence.db"):
             artifacts = Artifacts.unpacked(packed)
         yield id, artifacts
@@ -30,6 +32,13 @@ def artifacts_of_trial(home: Path, trial: str) -> Artifacts | None:
     rows = list(_rows(home, "SELECT history, stdout, stderr, patch FROM artifacts WHERE trial = ?", trial))
     with decoding(home / "evidence.db"):
         return Artifacts.unpacked(rows[0]) if rows else None
+
+
+def unparsed_artifacts_of(home: Path, run: str) -> Iterator[tuple[str, list[bytes]]]:
+    for id, *packed in _rows(home, _ARTIFACTS, run):
+        with decoding(home / "evidence.db"):
+            parts = list(map(zlib.decompress, packed))
+        yield id, parts
 
 
 def runs_before(home: Path, result: RunResult) -> Iterator[RunResult]:

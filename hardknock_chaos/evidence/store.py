@@ -152,6 +152,11 @@ class Evidence:
         with decoding(self.database.path):
             await self.database.write(lambda connection: learning.import_lessons(connection, lessons))
 
+    async def import_reflex(self, reflex: Reflex, result: RunResult, campaign_file: Path) -> None:
+        """Adds a reflex of a run that is not stored here."""
+        file = os.fsencode(campaign_file)
+        await self.database.write(lambda connection: learning.import_reflex(connection, reflex, result, file))
+
     async def set_armed(self, id: str, armed: bool) -> None:
         """Only a supported reflex that is not stale can be armed. A contradiction disarms it."""
         id = await self.resolve(id, [REFLEX])

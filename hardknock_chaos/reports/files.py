@@ -14,7 +14,7 @@ from hardknock_chaos.common.files import obstacle_to_writing_in, replacing
 from hardknock_chaos.dojo.snapshots.own_output import REPORTS, is_users_file
 from hardknock_chaos.errors import HarnessError, UsageError
 from hardknock_chaos.reports.markdown import to_markdown
-from hardknock_chaos.reports.model.summary import summarise
+from hardknock_chaos.reports.model.elsewhere import summarise_for_files
 from hardknock_chaos.reports.wording.phrases import show_command
 from hardknock_chaos.reports.wording.requirements import interactions_yaml
 from hardknock_chaos.reports.wording.text import jsonable
@@ -64,24 +64,32 @@ def write_reports(
     result: RunResult, folder: Path, warn: Callable[[str], None] = lambda _: None
 ) -> list[Path]:
     """Write every report, each one atomically. Timelines and earlier runs come from the evidence."""
+    from hardknock_chaos.evidence.files.reports import TRIALS, write_trials
     from hardknock_chaos.evidence.home import evidence_home
-    from hardknock_chaos.evidence.reading import artifacts_of, artifacts_of_trial, runs_before
+    from hardknock_chaos.evidence.reading import (
+        artifacts_of,
+        artifacts_of_trial,
+        runs_before,
+        unparsed_artifacts_of,
+    )
     from hardknock_chaos.reports.html.page import write_page
     from hardknock_chaos.reports.junit import to_junit
 
-    summary, home = summarise(result), evidence_home()
+    summary, home = summarise_for_files(result), evidence_home()
     texts = {
         "summary.md": to_markdown(summary),
         "junit.xml": to_junit(result, summary),
         "interactions.yaml": interactions_yaml(result.interactions),
     }
-    files = [folder / name for name in ("report.html", "result.json", *filter(texts.get, texts))]
+    files = [folder / name for name in ("report.html", "result.json", TRIALS, *filter(texts.get, texts))]
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for file in filter(is_users_file, files):
             warn(f"{file} was not a report, and is now {_set_aside(file)}. Give --out a folder of its own.")
         with replacing(folder / "result.json", disposable=True) as stream:
             _write_result(stream, result)
+        with replacing(folder / TRIALS, disposable=True) as stream:
+            write_trials(stream.buffer, result.run, unparsed_artifacts_of(home, result.run))
         for name, text in texts.items():
             if text:
                 with replacing(folder / name, disposable=True) as stream:

@@ -7,6 +7,7 @@ from typing import Literal
 from xml.etree import ElementTree
 
 from hardknock_chaos.reports.model import blocks
+from hardknock_chaos.reports.wording.commands import from_report
 from hardknock_chaos.reports.wording.phrases import replay_command, show_command, tone_of
 from hardknock_chaos.reports.wording.text import one_line
 from hardknock_chaos.results import RunResult
@@ -127,4 +128,4 @@ def _element(case: _Case, suite: str) -> ElementTree.Element:
 
 
 def _text(text: str) -> str:
-    return _NOT_XML.sub("\ufffd", one_line(text))
+    return _NOT_XML.sub("\ufffd", from_report(one_line(text)))

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from hardknock_chaos.reports.model import blocks
 from hardknock_chaos.reports.model.prose import Prose, spans_of
+from hardknock_chaos.reports.wording.commands import from_report
 from hardknock_chaos.reports.wording.phrases import gravity, replay_command
 from hardknock_chaos.reports.wording.text import one_line
 
@@ -100,7 +101,7 @@ def _block(block: blocks.Block) -> Iterator[str]:
         case blocks.TestedFix():
             facts = [*block.effect, ("why", block.reason)]
             lines = [f"{label.capitalize()}: {_escaped(text)}" for label, text in facts]
-            lines += [f"`{block.command}`"] if block.command else []
+            lines += [_code(block.command)] if block.command else []
             yield f"**{block.standing.capitalize()}:** {_escaped(block.title)}\n\n{_bullets(lines)}"
         case blocks.ProblemList():
             yield from map(_problem, block.items[:_MAX_ROWS])
@@ -126,7 +127,8 @@ def _change(change: blocks.CodeChange) -> str:
 
 def _code(text: str) -> str:
     ticks = _backticks_around(text, 1)
-    return f"{ticks} {one_line(text)} {ticks}" if "`" in text else f"`{one_line(text)}`"
+    line = from_report(one_line(text))
+    return f"{ticks} {line} {ticks}" if "`" in text else f"`{line}`"
 
 
 def _backticks_around(text: str, least: int) -> str:
@@ -147,7 +149,9 @@ def _statement(statement: blocks.Statement) -> str:
 
 
 def _task_lines(statement: blocks.Statement) -> Iterator[str]:
-    yield from (f"{_escaped(str(each))}: `{replay_command(each.trial)}`" for each in statement.first_tasks)
+    yield from (
+        f"{_escaped(str(each))}: {_code(replay_command(each.trial))}" for each in statement.first_tasks
+    )
     if statement.other_tasks:
         yield f"And {len(statement.other_tasks):,} more tasks: see report.html."
 
@@ -173,7 +177,7 @@ def _escaped(text: str) -> str:
 
 
 def _plain(line: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", line)
+    return _MARKUP.sub(r"\\\g<0>", from_report(line))
 
 
 def _joined(parts: Iterable[str]) -> str:

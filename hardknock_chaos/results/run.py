@@ -1,6 +1,8 @@
 """The top level of a result."""
 
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from hardknock_chaos.results.base import Caveat, ClockKind, Kind, Record, Status
 from hardknock_chaos.results.changes import Inputs, Since
@@ -13,6 +15,14 @@ from hardknock_chaos.results.scorecards import Difference, Scorecard
 from hardknock_chaos.results.services import FoundService
 from hardknock_chaos.results.task_sets import TaskSample
 from hardknock_chaos.results.trials import Contract, Controls, Mutant, Trial
+
+
+class Checkout(Record):
+    """Where a run's campaign lay in its git repository."""
+
+    commit: Annotated[str, Field(pattern="^[0-9a-f]+$")] | None
+    campaign: str
+    """From the repository's top folder."""
 
 
 class RunResult(Record):
@@ -37,6 +47,7 @@ class RunResult(Record):
     inputs: Inputs | None = None
     since: Since | None = None
     """None unless the run has a baseline, or the evidence an earlier run to compare it with."""
+    checkout: Checkout | None = None
     surroundings: dict[str, str] | None = None
     """Where the workspace lay in its repository, and the ignore rules from above it."""
     contracts: list[Contract] = []

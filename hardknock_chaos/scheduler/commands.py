@@ -16,7 +16,7 @@ from hardknock_chaos.dojo.snapshots.snapshot import Snapshot, find_snapshot
 from hardknock_chaos.errors import ExitCode, UsageError
 from hardknock_chaos.evidence.files.baselines import check_replaceable, write_baseline
 from hardknock_chaos.evidence.store import StoredTrial
-from hardknock_chaos.results import Record, Reflex, RunResult
+from hardknock_chaos.results import Record, Reflex, RunResult, Trial
 from hardknock_chaos.results.changes import Inputs
 from hardknock_chaos.results.gate import Baseline, Condition
 from hardknock_chaos.scheduler.against.sides import two_sides
@@ -80,15 +80,7 @@ def replay(stored: StoredTrial, original: RunResult, options: RunOptions) -> Run
 
     The agent, services and checks are those of the campaign file as it is now, so that a fix can be tried.
     The clock is the trial's, unless `options` names one."""
-    if original.kind == "experiment" and stored.trial.treatment:
-        raise UsageError(
-            f"{stored.trial.id} ran with a patch sent to the bridge, and its trials cannot be replayed",
-            "Send it to the bridge again, or add it to the campaign's `candidates` and run that.",
-        )
-    used = original.pins.get("plugins", {})
-    if gone := [key for key, version in versions_of(used).items() if version == NOT_INSTALLED]:
-        cause = f"the run used {gone[0]} of {used[gone[0]]}, which is not installed"
-        raise UsageError(cause, "Install the plugin again.")
+    require_repeatable(stored.trial, original)
     campaign = load_campaign(stored.campaign_file).model_copy(update={"seed": original.seed})
     commit = original.pins.get("against")
     require_replayable(
@@ -102,6 +94,19 @@ def replay(stored: StoredTrial, original: RunResult, options: RunOptions) -> Run
         return run_workflow(campaign, options)
     with two_sides(campaign, commit, options) as (campaign, options, _):
         return run_workflow(campaign, options)
+
+
+def require_repeatable(trial: Trial, original: RunResult) -> None:
+    """Refuse a trial that needs more than its campaign and what is installed."""
+    if original.kind == "experiment" and trial.treatment:
+        raise UsageError(
+            f"{trial.id} ran with a patch sent to the bridge, and its trials cannot be replayed",
+            "Send it to the bridge again, or add it to the campaign's `candidates` and run that.",
+        )
+    used = original.pins.get("plugins", {})
+    if gone := [key for key, version in versions_of(used).items() if version == NOT_INSTALLED]:
+        cause = f"the run used {gone[0]} of {used[gone[0]]}, which is not installed"
+        raise UsageError(cause, "Install the plugin again.")
 
 
 def verify(reflex: Reflex, campaign: Campaign, options: RunOptions) -> RunResult:

@@ -22,6 +22,7 @@ from hardknock_chaos.results.pins import Pins
 from hardknock_chaos.scheduler.budget import RunBudget
 from hardknock_chaos.scheduler.changes.inputs import inputs_of
 from hardknock_chaos.scheduler.changes.since import KEEPING_INPUTS, since_of
+from hardknock_chaos.scheduler.checkouts import checkout_of
 from hardknock_chaos.scheduler.dispatch import Dispatcher
 from hardknock_chaos.scheduler.executor import Executor, Job, Prepared
 from hardknock_chaos.scheduler.lessons import RunLessons
@@ -95,6 +96,7 @@ class _Run:
     async def prepare(self) -> AsyncIterator[TrialRunner | None]:
         """Take the snapshot, open the executor and pin the run. An early stop leaves no runner."""
         state = self._state
+        state.checkout = await trio.to_thread.run_sync(checkout_of, self._campaign)
         await self._learn_from_original()
         if not (snapshot := self._options.snapshot or await self._take_snapshot()):
             yield None

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from hardknock_chaos.cli import report
 from tests.reports.html.parts import details
 
-NAMES = ["junit.xml", "report.html", "result.json", "summary.md"]
+NAMES = ["junit.xml", "report.html", "result.json", "summary.md", "trials.zip"]
 
 
 def campaign(command, **keys):
@@ -36,7 +36,7 @@ def test_reports_are_rebuilt_from_the_evidence_alone(lab):
     assert sorted(printed["files"]) == [f"again/{name}" for name in NAMES]
     for name in NAMES:
         original = lab.folder / "reports/nightly" / second["run"] / name
-        assert (lab.folder / "again" / name).read_text() == original.read_text()
+        assert (lab.folder / "again" / name).read_bytes() == original.read_bytes()
     page = (lab.folder / "again/report.html").read_text()
     assert page.count(", exit 0)</th>") == 2
     assert f"{first['run']}, exit 0" in page

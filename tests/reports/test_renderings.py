@@ -98,6 +98,7 @@ def test_reports_replace_earlier_ones_and_read_back(tmp_path):
         "report.html",
         "result.json",
         "summary.md",
+        "trials.zip",
     ]
 
 

@@ -12,6 +12,7 @@ REPORTS = {
     "summary.md": rb"# .*\n\n\d+ trials?[^\n]*" + _SEED_AND_RUN,
     "report.html": rb"\s*<!doctype html>.*" + _SEED_AND_RUN,
     "junit.xml": rb'<\?xml .* name="the run gives a sound answer"',
+    "trials.zip": rb"PK\x03\x04.{26}runr-[0-9a-f]{8}",
     "interactions.yaml": rb"profiles:\n  [^\n]*-\d+['\"]?:\n    \w+:",
 }
 """By file name, a pattern for the start of each report."""

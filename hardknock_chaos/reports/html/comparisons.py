@@ -12,6 +12,7 @@ from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.reports.html.packing import packed
 from hardknock_chaos.reports.model.side_by_side import ComparedTrial, side_by_side
+from hardknock_chaos.reports.wording.commands import from_report
 from hardknock_chaos.reports.wording.phrases import compare_command
 from hardknock_chaos.reports.wording.side_by_side import NO_COUNTERPART, counterpart
 from hardknock_chaos.results import RunResult, Trial
@@ -29,7 +30,11 @@ def tags(result: RunResult, load: Loader, linked: Collection[str], budget: int) 
     failed = _by_need(result, linked)
     others = counterparts(result, failed)
     named = {
-        id: [other.trial.id, f"Beside {counterpart(other)}.", compare_command(id, other.trial.id)]
+        id: [
+            other.trial.id,
+            f"Beside {counterpart(other)}.",
+            from_report(compare_command(id, other.trial.id)),
+        ]
         for id, other in others.items()
     }
     data = packed({"named": named, "none": NO_COUNTERPART})

@@ -15,6 +15,7 @@ from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.reports.html import charts, comparisons, details, trend, trials
 from hardknock_chaos.reports.model.blocks import Summary
 from hardknock_chaos.reports.model.prose import Prose, marker
+from hardknock_chaos.reports.wording.commands import from_report
 from hardknock_chaos.reports.wording.envelopes import fixed_text, level_outcome, tally
 from hardknock_chaos.reports.wording.phrases import replay_command, tone_of
 from hardknock_chaos.reports.wording.text import one_line, safe_lines
@@ -102,8 +103,10 @@ def _templates() -> Environment:
 def _as_text(value: object) -> object:
     if isinstance(value, Prose):
         tags = {True: Markup("<code>{}</code>"), False: Markup("{}")}
-        return Markup().join(tags[span.is_code].format(one_line(span.text)) for span in value.spans)
-    return one_line(value) if type(value) is str else value
+        return Markup().join(
+            tags[span.is_code].format(from_report(one_line(span.text))) for span in value.spans
+        )
+    return from_report(one_line(value)) if type(value) is str else value
 
 
 def _tone(outcome: str) -> str:

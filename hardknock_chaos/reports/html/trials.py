@@ -2,6 +2,7 @@
 
 from hardknock_chaos.reports.html.packing import Marker, packed, sentence
 from hardknock_chaos.reports.model.blocks import ProblemList, Summary
+from hardknock_chaos.reports.wording.commands import from_report
 from hardknock_chaos.reports.wording.findings import in_words
 from hardknock_chaos.reports.wording.phrases import replay_command, show_command
 from hardknock_chaos.reports.wording.text import one_line
@@ -31,7 +32,7 @@ def index(result: RunResult, summary: Summary, marked: Marker) -> str:
         findings = [place(in_words(each)) for each in trial.findings if not trial.mutant]
         rows.append([trial.id, problem_of.get(trial.id, 0), findings, *map(place, fields)])
     titles = {each.number: sentence(each.title) for each in problems}
-    commands = {"replay": replay_command(""), "show": show_command("")}
+    commands = {"replay": from_report(replay_command("TRIAL")), "show": from_report(show_command("TRIAL"))}
     return packed({"texts": list(texts), "rows": rows, "problems": titles, **commands})
 
 

@@ -1,9 +1,13 @@
 """The answer of a replay: whether the failure came back."""
 
+from collections.abc import Iterator
+
 from hardknock_chaos.analysis.remedies import harm_of
 from hardknock_chaos.reports.model.blocks import Answer, Paragraph
+from hardknock_chaos.reports.wording.phrases import SHORT_HASH
 from hardknock_chaos.reports.wording.trials import what_and_why
 from hardknock_chaos.results import RunResult, Trial
+from hardknock_chaos.results.pins import pin_changes
 
 _ONE_TRIAL = "One trial cannot show that it is fixed, if it fails only now and then."
 
@@ -45,6 +49,22 @@ def answer(result: RunResult) -> Answer | None:
     return Answer(
         "broke", "It failed again, in another way.", headline, [Paragraph(f"{what_and_why(was)}.", "Before")]
     )
+
+
+def checkout_notes(original: RunResult, result: RunResult, agent: str) -> Iterator[str]:
+    """How the files that a report's trial ran on again differ from its run's."""
+    was, now = (
+        each.checkout.commit if each.checkout else each.pins.get("commit") for each in (original, result)
+    )
+    if was and was != now:
+        here = f"This checkout is at {now[:SHORT_HASH]}" if now else "This folder is in no commit"
+        yield f"{here}, and the report is of {str(was)[:SHORT_HASH]}."
+    if original.pins.get("dirty"):
+        yield "The report's run had uncommitted changes, which a checkout lacks."
+    changed = [f"{each.pin}." for each in pin_changes(original.pins, result.pins)]
+    parts = tuple(f"{part}.{agent}." for part in ("agents", "code", "settings.agents", "variables.agents"))
+    if any(pin.startswith(parts) for pin in changed):
+        yield "The agent differs from the report's, so this tried your version of it."
 
 
 def _failed_alike(was: Trial, now: Trial) -> bool:

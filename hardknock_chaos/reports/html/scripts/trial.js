@@ -13,7 +13,7 @@ function patch(text) {
 
 function account(trial, { lines, texts: [stdout, stderr, changes], cut }) {
   const part = (title, ...content) => [make("h3", {}, title), content];
-  const whole = `${index.show}${trial.id}`;
+  const whole = index.show.replace("TRIAL", trial.id);
   return [
     cut ? make("p", { class: "caveat" }, "Cut to keep this file small. For all of it: ", make("code", {}, whole),
       " with --full, --output or --patch.") : [],
@@ -34,7 +34,7 @@ function reasons(trial, detail) {
       ? make("p", {}, make("a", { href: `#trials?problem=${trial.problem}` }, `All ${number(alike)} trials that failed in this way`)) : [],
     trial.profile === "mutant"
       ? make("p", {}, "A mutant runs in place of the agent to test the checks, which must reject it.")
-      : command(`${index.replay}${trial.id}`),
+      : command(index.replay.replace("TRIAL", trial.id)),
   ];
 }
 
@@ -60,7 +60,7 @@ async function trialContent(id, params) {
       make("p", { class: "note dim" }, make("span", { class: "id" }, id), ` · took ${trial.took}`),
       reasons(trial, detail),
       detail ? await views(trial, detail, params)
-        : make("p", {}, "This report holds nothing more of this trial. Try: ", make("code", {}, index.show + id)),
+        : make("p", {}, "This report holds nothing more of this trial. Try: ", make("code", {}, index.show.replace("TRIAL", () => id))),
     ],
   ];
 }
