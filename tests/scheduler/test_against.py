@@ -12,6 +12,7 @@ from hardknock_chaos.errors import UsageError
 from tests.support.lab import ROOT
 
 GOOD, BAD = "echo 42 > out.txt\n", "echo 41 > out.txt\n"
+BESIDE = 'sh "$HK_CAMPAIGN_DIR/agent.sh"'
 CHECK = "grep -q 42 out.txt"
 
 
@@ -72,11 +73,34 @@ def test_a_fix_in_an_untracked_file_is_supported_and_either_arm_replays(lab):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("keys", [(), (BESIDE, None)], ids=["in the workspace", "beside the campaign"])
+def test_a_file_that_was_never_committed_is_no_gain(lab, keys):
+    agent = '. "$(dirname "$0")/answer.sh"\n'
+    committed(lab, campaign(*keys), agent_sh=agent)
+    lab.write("answer.sh", GOOD)
+    lab.write("agent.sh", f"# tidied\n{agent}")
+    assert "These are untracked: answer.sh" in against(lab, 3)["reason"]
+    git(lab, "add", "answer.sh")
+    assert against(lab, 0)["status"] == "supported"
+
+
+@pytest.mark.slow
+def test_what_lies_above_the_repository_is_lacked_by_both_sides(lab):
+    lab.write("answer.sh", GOOD)
+    lab.folder /= "project"
+    lab.folder.mkdir()
+    agent = '. "$HK_CAMPAIGN_DIR/../answer.sh"\n'
+    committed(lab, campaign(BESIDE, None), agent_sh=agent)
+    lab.write("agent.sh", f"# tidied\n{agent}")
+    reason = against(lab, 3)["reason"]
+    assert "Neither side passes" in reason and "the folders above it" in reason
+
+
+@pytest.mark.slow
 def test_harm_beside_the_campaign_is_found_although_its_check_was_weakened(lab):
-    command = 'sh "$HK_CAMPAIGN_DIR/agent.sh"'
-    committed(lab, campaign(command, None), agent_sh=GOOD)
+    committed(lab, campaign(BESIDE, None), agent_sh=GOOD)
     lab.write("agent.sh", BAD)
-    lab.campaign(campaign(command, None, checks=["test -s out.txt"]))
+    lab.campaign(campaign(BESIDE, None, checks=["test -s out.txt"]))
     found = against(lab, 1, "--out", "reports")
     assert found["status"] == "contradicted"
     assert "With no fault it fails where HEAD passes" in found["reason"]

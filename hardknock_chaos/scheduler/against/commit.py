@@ -67,6 +67,16 @@ class RefCommit:
         return (committed | uncommitted) - undone
 
     @cached_property
+    def untracked(self) -> set[Path]:
+        """The files that neither this commit nor the index has, without the ignored."""
+        names = self.repository.git.records("ls-files", "-z", "--others", "--exclude-standard")
+        return {self.top / name for name in names} - self.paths
+
+    def tracks_a_change_to(self, path: Path) -> bool:
+        """Whether git knows that this file, or the submodule around it, is another now."""
+        return any(each in self.changed and each not in self.untracked for each in (path, *path.parents))
+
+    @cached_property
     def ignored(self) -> list[Path]:
         listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         return [self.top / name for name in self.repository.git.records(*listing)]
@@ -109,6 +119,22 @@ class RefCommit:
         """Write its files to a new folder, with links to the ignored ones, such as a virtual environment."""
         folder.mkdir()
         Revision(replace(self.repository.git, cwd=None), self.top, self.id).export("", folder)
+        self._link_the_ignored(folder)
+
+    def export_the_present(self, folder: Path, undone_by: Path | None = None) -> None:
+        """Write the present files to a new folder, as `export` writes the commit's.
+
+        Given such an export as `undone_by`, the changes that git tracks are taken from that."""
+        folder.mkdir()
+        indexed = (self.top / name for name in self.repository.git.records("ls-files", "-z"))
+        for path in {*indexed, *self.untracked, *self.changed}:
+            name = path.relative_to(self.top)
+            source = undone_by / name if undone_by and self.tracks_a_change_to(path) else path
+            if path.suffix != ".pyc":
+                _copy(source, folder / name, is_a_repository=(path / ".git").exists())
+        self._link_the_ignored(folder)
+
+    def _link_the_ignored(self, folder: Path) -> None:
         for path in self.ignored:
             copy = folder / (name := str(path.relative_to(self.top)))
             # Bytecode would be that of the present files.
@@ -120,3 +146,12 @@ class RefCommit:
                 copy_tool_folder(path, folder, name, lambda each: inner_path(Path(each), self.top))
             else:
                 copy.symlink_to(path)
+
+
+def _copy(source: Path, copy: Path, *, is_a_repository: bool) -> None:
+    """A folder that is no repository stands where a file was, and its files are copied one by one."""
+    if source.is_symlink() or source.is_file():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, copy, follow_symlinks=False)
+    elif source.is_dir() and is_a_repository:
+        shutil.copytree(source, copy, symlinks=True, ignore=shutil.ignore_patterns(".git", "*.pyc"))

@@ -1,6 +1,6 @@
 """Makes the two sides of `run --against` from a campaign and the name of a commit."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -44,11 +44,16 @@ def two_sides(
         shared = campaigns.with_the_judges_of_both(campaign, then, only)
         audit = ChangeAudit(ref, commit, shared, now, own_output)
         trees = _trees(shared, then, commit, now, own_output)
-        declared = at_ref = campaigns.at_the_ref(shared, then)
-        if campaign.folder.is_relative_to(commit.top) and audit.may_use_the_checkout(declared):
-            if not copy.exists():
-                commit.export(copy)
-            at_ref = campaigns.moved(declared, commit.top, copy, audit.importable)
+        declared = campaigns.at_the_ref(shared, then)
+        is_copied = campaign.folder.is_relative_to(commit.top) and audit.may_use_the_checkout(declared)
+
+        def run_from(side: Campaign, place: Path, export: Callable[[Path], None]) -> Campaign:
+            """Every side is moved, or none, so that whatever a copy lacks, they all lack."""
+            if is_copied and not place.exists():
+                export(place)
+            return campaigns.moved(side, commit.top, place, audit.importable) if is_copied else side
+
+        at_ref = run_from(declared, copy, commit.export)
         untested = list(audit.untested(declared))
         is_all_patch = not audit.of_agents and declared == shared
         if options.snapshot is None:
@@ -58,15 +63,18 @@ def two_sides(
             audit.require_the_refs_code(at_ref, trees.base)
         (patch := folder.path / "working-tree.patch").write_bytes(trees.patch)
         candidates = {WORKING_TREE: CandidateSpec.model_construct(patch=patch if trees.patch else None)}
-        sides = Sides(commit.id, trees.base, at_ref, shared.model_copy(update={"candidates": candidates}))
+        present = run_from(shared, folder.path / "now", commit.export_the_present)
+        present = present.model_copy(update={"candidates": candidates})
+        undo = partial(commit.export_the_present, undone_by=copy)
+        undone = partial(run_from, declared, folder.path / "undone", undo)
+        sides = Sides(commit.id, trees, at_ref, present, undone)
         tested = _tested_files(audit, trees) | ({campaign.file.resolve()} if declared != shared else set())
         diffs = {WORKING_TREE: commit.diff(tested, folder.path / "diff")}
         options = replace(options, executor=partial(open_sides, sides), diffs=diffs)
-        yield (
-            shared,
-            options,
-            Change(ref, commit.id, untested, list(_notes(ref, campaign, shared, commit, trees))),
-        )
+        notes = list(_notes(ref, campaign, shared, commit, trees))
+        untracked = audit.changed & commit.untracked if is_copied else tested & commit.untracked
+        names = sorted(str(each.relative_to(commit.top)) for each in untracked)
+        yield shared, options, Change(ref, commit.id, untested, notes, names, is_copied)
 
 
 def _tested_files(audit: ChangeAudit, trees: Trees) -> set[Path]:
@@ -121,10 +129,11 @@ def _trees(
     campaign: Campaign, then: Campaign | None, commit: RefCommit, now: Snapshot, own_output: Sequence[Path]
 ) -> Trees:
     if not _is_versioned(campaign, commit):
-        return Trees(now)
+        return Trees(now, now)
     workspace = campaign.workspace
     at_ref = trio.run(take_snapshot, workspace.path, commit.id, own_output, tools_in(workspace))
-    return trees_of(campaign, then, at_ref, now)
+    root = (workspace.path or commit.top).resolve()
+    return trees_of(campaign, then, at_ref, now, lambda name: commit.tracks_a_change_to(root / name))
 
 
 def _notes(ref: str, own: Campaign, shared: Campaign, commit: RefCommit, trees: Trees) -> Iterator[str]:

@@ -3,7 +3,7 @@
 As a patch, the change is held to the rules for a candidate's: it wins nothing by editing a test."""
 
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,12 +23,21 @@ class Trees:
     """What both sides start from, and what the working tree adds to that."""
 
     base: Snapshot
+    undone: Snapshot
+    """The present files, with only the changes that git tracks undone."""
     patch: bytes = b""
     shared: Collection[str] = ()
     """The new files that checks need, and that the ref therefore gets too."""
 
 
-def trees_of(campaign: Campaign, then: Campaign | None, at_ref: Snapshot, now: Snapshot) -> Trees:
+def trees_of(
+    campaign: Campaign,
+    then: Campaign | None,
+    at_ref: Snapshot,
+    now: Snapshot,
+    is_tracked: Callable[[str], bool],
+) -> Trees:
+    """`is_tracked` says whether git knows of the change to a file."""
     git = Git(now.store)
     old, new = list_tree(git, at_ref.tree), list_tree(git, now.tree)
     changed = {path for path in old.keys() | new.keys() if old.get(path) != new.get(path)}
@@ -39,7 +48,8 @@ def trees_of(campaign: Campaign, then: Campaign | None, at_ref: Snapshot, now: S
     base = _with(git, at_ref.tree, shared)
     present = _with(git, now.tree, {path: old[path] for path in hidden - added})
     patch = git.run("diff-tree", "-p", "--binary", "--no-renames", base, present)
-    return Trees(replace(now, tree=base), patch, sorted(graders - hidden))
+    undone = _with(git, base, {it: new[it] for it in (changed & new.keys()) - hidden if not is_tracked(it)})
+    return Trees(replace(now, tree=base), replace(now, tree=undone), patch, sorted(graders - hidden))
 
 
 def _of_new_checks(campaign: Campaign, then: Campaign | None, now: Snapshot) -> set[str]:

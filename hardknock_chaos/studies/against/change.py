@@ -13,13 +13,15 @@ from hardknock_chaos.studies.against import wording
 from hardknock_chaos.studies.against.conditions import Scenario, endings_of, reader_of
 from hardknock_chaos.studies.against.survey import TREATMENT, Survey
 from hardknock_chaos.studies.context import WorkflowContext
-from hardknock_chaos.studies.fixes.criteria import new_habits
+from hardknock_chaos.studies.fixes.criteria import counted, new_habits, short_outage
 from hardknock_chaos.studies.fixes.pairs import PairRules, PairTest, SpotCheck, blank_comparison
+from hardknock_chaos.studies.fixes.retry_checks import RetryChecks
 from hardknock_chaos.studies.fixes.spend import spend_changes
+from hardknock_chaos.studies.fixes.wording import described
 from hardknock_chaos.studies.preflight.preflight import Preflight
 from hardknock_chaos.studies.sample import possibly_succeeded, surely
 from hardknock_chaos.studies.stats.paired_test import SMALL
-from hardknock_chaos.studies.study import Procedure, Stages, Subject
+from hardknock_chaos.studies.study import Procedure, Stages, Subject, TrialRequest
 
 PASSES_OF_A_REPLAY = 5
 """What it takes to clear a replayed condition in which the working tree did worse once."""
@@ -37,6 +39,10 @@ class Change:
     untested: Sequence[str] = ()
     """Sentences on the changes that both sides had to share."""
     notes: Sequence[str] = ()
+    untracked: Sequence[str] = ()
+    """The names of the files that the working tree's side has, and that git has not been told of."""
+    is_copied: bool = False
+    """The agent's own files run from a copy of the repository."""
 
 
 @dataclass(eq=False)
@@ -58,7 +64,7 @@ class ChangeStudy(Procedure):
         super().__init__(self._stages())
         self.subject = subject
         self.has_answer = False
-        """The search for harm is over. What is left can only turn "no worse" into "better"."""
+        """No search for harm is under way. What is left is to look for a gain."""
         self.trials: list[Trial] = []
         self._change = change
         self._context = context
@@ -67,18 +73,42 @@ class ChangeStudy(Procedure):
         self._survey = Survey(subject, context, preflight)
         self._of_harm: list[_Test] = []
         self._of_gain: list[_Test] = []
+        self._gain: _Test | None = None  # the one that has passed every check
+        self._retries = RetryChecks(subject, context)
         self._doubts: list[str] = []
+
+    def tell(self, request: TrialRequest, trial: Trial) -> None:
+        if self._of_gain:  # Before that, a trial's steps belong to the study of its envelope.
+            self._retries.observe(request, trial)
+        super().tell(request, trial)
 
     def _stages(self) -> Stages[None]:
         yield from self._look_for_harm()
         self.has_answer = True
-        prospects = [] if self._harm else self._prospects()
+        seen = [] if self._harm or (self._doubts and not self._survey.ref_works) else self._gains_seen()
+        prospects = seen[:_GAINS_TESTED]
         for condition in prospects:
             record, rules = self._prepared(condition, condition.best_gain()[0], self._share / len(prospects))
             self._of_gain.append(test := _Test(condition, PairTest(record, condition.request, rules, "gain")))
             yield [test.study]
             if test.record.outcome == "helps":
+                self.has_answer = False
+                if not self._retries.records:
+                    yield from self._check_retries(seen, rules)
+                if not self._harm and (yield from self._retries.outlast_the_clock(condition.request, rules)):
+                    self._gain = test
+                self.has_answer = True
+            if self._gain or self._harm:
                 return
+
+    def _check_retries(self, seen: Sequence[Scenario], rules: PairRules) -> Stages[None]:
+        """Check each service at which a gain was seen, once."""
+        struck = [(fault.service, each.request) for each in seen for fault in each.request.faults or ()]
+        for service, own in grouped(struck, lambda each: each[0]).items():
+            if not self._harm:
+                yield from self._retries.spare_a_spent_quota(service, rules, self.trials)
+            if not self._harm and (outages := [it for _, it in own if short_outage(it.faults or ())]):
+                yield from self._retries.wait_in_an_outage(outages[0], rules)
 
     def _look_for_harm(self) -> Stages[None]:
         survey, ref = self._survey, self._change.ref
@@ -87,9 +117,14 @@ class ChangeStudy(Procedure):
             survey.no_fault,
             any(it.replay for it in self._context.campaign.services.values()),
         )
-        if not any(each.succeeded for each in plain.before) and (is_replayed or plain.gain() <= 0):
-            self._doubts.append(wording.ref_does_not_work(ref, plain, is_replayed=is_replayed))
-            return
+        if not survey.ref_works:
+            if is_replayed or plain.gain() <= 0:
+                said = wording.ref_does_not_work(ref, plain, is_replayed=is_replayed)
+                self._doubts += [said, *([wording.RUN_FROM_COPIES] if self._change.is_copied else [])]
+                return
+            if passed := (yield from survey.try_the_ref_in_place()):
+                self._doubts.append(wording.only_lacks_files(ref, passed, self._change.untracked))
+                return
         yield from self._rule_out_losses([plain], [plain])
         if self._harm:
             return
@@ -146,16 +181,18 @@ class ChangeStudy(Procedure):
         )
         return record.model_copy(update={"measure": measure}), rules
 
-    def _prospects(self) -> list[Scenario]:
-        """The clearest gains that were seen, each of another profile."""
+    def _gains_seen(self) -> list[Scenario]:
+        """One for each profile, the clearest first. A ref that fails with no fault shows no other."""
         found = [
             each
             for each in self._conditions
             if each.best_gain()[1] >= _CLEAR_DIFFERENCE
+            and (self._survey.ref_works or each is self._survey.no_fault)
             and not self._may_be_another_call(each, [it.after for it in self._alike(each)])
         ]
+        found.sort(key=lambda each: bool(counted(each.request.faults or ())))  # These take twice the pairs.
         found.sort(key=lambda each: (-each.best_gain()[1], -each.gain("clean_end")))
-        return [own[0] for own in grouped(found, lambda each: each.request.profile).values()][:_GAINS_TESTED]
+        return [own[0] for own in grouped(found, lambda each: each.request.profile).values()]
 
     def _alike(self, condition: Scenario) -> list[Scenario]:
         """The conditions that differ from this one only in their step."""
@@ -193,10 +230,12 @@ class ChangeStudy(Procedure):
         return [each for each in (self._survey.no_fault, *self._survey.under_faults) if each.after]
 
     @property
-    def _harm(self) -> _Test | None:
-        return next(
-            (each for each in (*self._of_harm, *self._of_gain) if each.record.outcome == "harms"), None
-        )
+    def _records(self) -> list[Comparison]:
+        return [*(each.record for each in (*self._of_harm, *self._of_gain)), *self._retries.records]
+
+    @property
+    def _harm(self) -> Comparison | None:
+        return next((each for each in self._records if each.outcome == "harms"), None)
 
     def result(self) -> Candidate:
         status, said = self._answer()
@@ -208,7 +247,7 @@ class ChangeStudy(Procedure):
             basis=self._context.campaign.basis,
             status=status,
             reason=" ".join(filter(None, said)),
-            comparisons=[each.record for each in (*self._of_harm, *self._of_gain)],
+            comparisons=self._records,
             before=survey.envelopes(is_treated=False),
             after=survey.envelopes(is_treated=True),
             spend=list(spend_changes(self.trials)),
@@ -226,13 +265,16 @@ class ChangeStudy(Procedure):
         def in_words(test: _Test) -> str:
             return wording.tested(ref, test.condition, test.record, trials)
 
-        if self._harm:
-            return "contradicted", [in_words(self._harm)]
-        gains = [in_words(each) for each in self._of_gain if each.record.outcome == "helps"]
+        if harm := self._harm:
+            own = (each for each in (*self._of_harm, *self._of_gain) if each.record == harm)
+            return "contradicted", [next(map(in_words, own), None) or described(harm)]
+        gains = [in_words(self._gain)] if self._gain else []
         if not self.has_answer:
             return "undecided", ["The run ended before harm was ruled out."]
         open_tests = (each for each in self._of_harm if each.record.outcome == "undecided")
         doubts = [*self._doubts, *map(in_words, open_tests), *self._new_duplicates()]
+        doubts += [described(each) for each in self._retries.records if each.outcome == "undecided"]
+        doubts += filter(None, [self._retries.doubt])
         if not gains:  # The change may consist of just what could not be seen.
             lost = (each for each in self._conditions if each.is_newly_unjudged)
             doubts += [wording.leaves_the_recording(ref, each) for each in lost]
@@ -240,7 +282,14 @@ class ChangeStudy(Procedure):
             return "undecided", [*wording.first_few(doubts), *self._change.untested, *gains]
         certain = [each.condition for each in self._of_harm if not each.condition.is_replay]
         scope = wording.scope(self._conditions, len(set(certain)), self._context.campaign)
-        said = [*gains, *scope, *self._change.untested, new_habits(self.trials)]
+        outlasted = (each for each in self._retries.records if each.outcome == "no_gain")
+        said = [
+            *gains,
+            *map(wording.only_counted, outlasted),
+            *scope,
+            *self._change.untested,
+            new_habits(self.trials),
+        ]
         return "supported" if gains else "no_worse", said
 
     def _new_duplicates(self) -> Iterator[str]:

@@ -6,7 +6,7 @@ from functools import partial
 
 from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.faults.base import Fault
-from hardknock_chaos.results import Envelope, Placement, Treatment
+from hardknock_chaos.results import Envelope, Placement, Treatment, Trial
 from hardknock_chaos.results.base import placement_text
 from hardknock_chaos.results.fixes import WORKING_TREE
 from hardknock_chaos.studies.against.conditions import Scenario
@@ -25,6 +25,8 @@ from hardknock_chaos.studies.series import Cell, fixed_series
 from hardknock_chaos.studies.study import Stages, Subject, TrialRequest
 
 TREATMENT = Treatment(id=WORKING_TREE)
+UNDONE = f"{WORKING_TREE} undone"
+"""The `comparison` of a trial of the present files, with only the changes that git tracks undone."""
 
 
 class Survey:
@@ -45,6 +47,10 @@ class Survey:
     def under_faults(self) -> list[Scenario]:
         return [each for each in self._conditions.values() if each.after]
 
+    @property
+    def ref_works(self) -> bool:
+        return any(each.succeeded for each in self.no_fault.before)
+
     def envelopes(self, *, is_treated: bool) -> list[Envelope]:
         return list(filter(None, (each.envelope() for each in self._arms[is_treated])))
 
@@ -53,10 +59,15 @@ class Survey:
         yield from self._fill([self.no_fault], trials, is_treated=True)
         yield from self._fill([self.no_fault], trials, is_treated=False)
 
+    def try_the_ref_in_place(self) -> Stages[Trial | None]:
+        """A trial in which the ref's code passed among the user's other files, such as an untracked .env."""
+        cell = Cell(replace(self.no_fault.request, comparison=UNDONE))
+        yield [fixed_series(cell, MIN_SPOT_CHECKS)]
+        return next((each for each in cell.trials if each.succeeded), None)
+
     def try_profiles(self) -> Stages[None]:
-        ref_works = any(each.succeeded for each in self.no_fault.before)
         self._arms = {
-            False: list(self._lines(None)) if ref_works else [],
+            False: list(self._lines(None)) if self.ref_works else [],
             True: list(self._lines(WORKING_TREE)),
         }
         arms = [*self._arms[True], *self._arms[False]]

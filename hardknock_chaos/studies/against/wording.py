@@ -9,6 +9,9 @@ from hardknock_chaos.results.fixes import Measure
 from hardknock_chaos.studies.against.conditions import Scenario
 from hardknock_chaos.studies.fixes.wording import abandonment
 
+RUN_FROM_COPIES = (
+    "Both sides run from a copy of the repository, so they find nothing in the folders above it."
+)
 _MOST_DOUBTS = 3
 _HARMS: dict[Measure, str] = {
     "success": "fails where {ref} passes",
@@ -77,6 +80,25 @@ def ref_does_not_work(ref: str, plain: Scenario, *, is_replayed: bool) -> str:
     if is_replayed:
         return f"{ref} does not pass with no fault, so the recording cannot judge it. {why}"
     return f"Neither side passes with no fault, so there is nothing to compare. At {ref}: {why}"
+
+
+def only_lacks_files(ref: str, passed: Trial, untracked: Sequence[str]) -> str:
+    found = (
+        f"{ref} fails with no fault only because it lacks files of yours, with which it passed in {passed.id}"
+    )
+    if not untracked:
+        return f"{found}. Git shows no change to them: look for a filter, or an edit in a submodule."
+    return (
+        f"{found}. These are untracked: {a_few_of(untracked)}. Commit those that the agent already needed, "
+        "and `git add` those that are part of your change."
+    )
+
+
+def only_counted(record: Comparison) -> str:
+    return (
+        f"What it gains under {record.profile} does not count: that fault ends after a number of attempts, "
+        "and the gain is gone when it lasts a time instead. Wait longer between attempts."
+    )
 
 
 def leaves_the_recording(ref: str, condition: Scenario) -> str:

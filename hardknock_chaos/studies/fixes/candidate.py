@@ -11,7 +11,6 @@ from hardknock_chaos.results import (
     Envelope,
     FixStatus,
     Levels,
-    Pair,
     Placement,
     Treatment,
     Trial,
@@ -22,8 +21,9 @@ from hardknock_chaos.studies.coverage.placing import FIRST, SAMPLED_STEPS, Condi
 from hardknock_chaos.studies.coverage.steps import StepMap, matching
 from hardknock_chaos.studies.coverage.trials import StepTrials
 from hardknock_chaos.studies.fixes import criteria
-from hardknock_chaos.studies.fixes.pairs import Harm, PairRules, PairTest, blank_comparison, extended, loss_in
+from hardknock_chaos.studies.fixes.pairs import PairRules, PairTest, blank_comparison, extended, loss_in
 from hardknock_chaos.studies.fixes.remeasure import Remeasurement
+from hardknock_chaos.studies.fixes.retry_checks import RetryChecks
 from hardknock_chaos.studies.fixes.spend import spend_changes
 from hardknock_chaos.studies.fixes.wording import described
 from hardknock_chaos.studies.series import Cell, fixed_series
@@ -71,7 +71,7 @@ class CandidateStudy(Procedure):
         self._is_tested = False
         self._envelopes: list[tuple[Envelope, Remeasurement]] = []
         self._doubt: str | None = None  # why its wins may not count
-        self._longest_ms: dict[str | None, float] = {}
+        self._retries = RetryChecks(subject, context)
         self._tests: list[PairTest] = []
         self._spot_checks: list[Comparison] = []
         self.advance()
@@ -88,11 +88,7 @@ class CandidateStudy(Procedure):
             self._trials.append(trial)
         if request.treatment and trial.cause == "grader_changed" and not self._is_tested:
             self._doubt = trial.reason
-        if request.treatment and (request.comparison or "").startswith(f"{self._name} timed"):
-            self._doubt = self._doubt or criteria.hidden_hammering(trial)
-        if request.treatment is None:
-            spans = (step.span_ms for step in self._context.steps.take(trial) if step.met and not step.ok)
-            self._longest_ms[request.profile] = max([self._longest_ms.get(request.profile, 0), *spans])
+        self._retries.observe(request, trial)
         super().tell(request, trial)
 
     def result(self) -> Candidate:
@@ -102,9 +98,9 @@ class CandidateStudy(Procedure):
         if status == "supported" and not self._is_tested:
             status = "undecided"
             said.append("The run ended before its other checks were done.")
-        if self._doubt:
+        if doubt := self._doubt or self._retries.doubt:
             status = "undecided" if status == "supported" else status
-            said.append(self._doubt)
+            said.append(doubt)
         if status == "supported":  # `--only` may have left out the profile under which it does harm
             profiles = ", ".join(self._context.campaign.profiles)
             said.append(f"It was tried only with no fault{profiles and f' and under {profiles}'}.")
@@ -126,60 +122,32 @@ class CandidateStudy(Procedure):
         )
 
     def _records(self) -> list[Comparison]:
-        return [*(test.record for test in self._tests), *self._spot_checks]
+        return [*(test.record for test in self._tests), *self._retries.records, *self._spot_checks]
 
     def _stages(self, conditions: Sequence[FixCondition]) -> Stages[None]:
         tests = [self._pair_test("gain" if each.profile else "no_fault", each, "both") for each in conditions]
         yield tests
         helped = [conditions[at] for at, test in enumerate(tests) if test.record.outcome == "helps"]
         services = dict.fromkeys(fault.service for each in helped for fault in self._faults(each))
+        retries, rules = self._retries, self._rules
+        gains = [self._blank("timed", each)[1] for each in helped]
         # The cheapest first, since any of them may end the study.
-        checks = [
-            *(self._spares_a_spent_quota(service) for service in services),
-            *(self._waits_in_an_outage(each) for each in helped),
+        checks: list[Stages[object]] = [
+            *(retries.spare_a_spent_quota(service, rules) for service in services),
+            *(retries.wait_in_an_outage(it, rules) for it in gains if not criteria.counted(it.faults or ())),
             *(self._helps_at_every_step(each) for each in helped),
             *(self._helps_at_the_same_call(each) for each in helped),
             *(self._duplicates_nothing(each) for each in conditions if each.profile and each not in helped),
-            *(self._outlasts_the_clock(each) for each in helped),
+            *(retries.outlast_the_clock(each, rules) for each in gains),
             *(self._still_holds(held, each, each in helped) for each in conditions for held in each.held),
         ]
         for check in checks:
             if _status(self._records())[0] == "supported":
                 yield from check
         self._is_tested = True
-        if _status(self._records())[0] == "supported" and not self._doubt:
+        if _status(self._records())[0] == "supported" and not (self._doubt or self._retries.doubt):
             self._envelopes = list(filter(None, map(self._remeasure, helped)))
             yield [again for _, again in self._envelopes]
-
-    def _spares_a_spent_quota(self, service: str | None) -> Stages[None]:
-        if quota := criteria.spent_quota(self._context.campaign, service):
-            where = FixCondition(None, {}, faults=quota)
-            yield from self._one_pair("permanent", where, criteria.retried_in_vain)
-
-    def _waits_in_an_outage(self, where: FixCondition) -> Stages[None]:
-        """Check that the fix waits, since a tight loop also gets through a timed or random fault."""
-        faults = self._faults(where)
-        passing = [
-            fault
-            for fault in faults
-            if fault.calls_for_waiting and not fault.times and (fault.duration or fault.probability < 1)
-        ]
-        if outage := criteria.against_the_clock(faults, passing, 0):
-            certain = tuple(fault.model_copy(update={"probability": 1.0}) for fault in outage)
-            where = replace(where, faults=certain)
-            yield from self._one_pair("timed", where, criteria.duplication_or_hammering)
-
-    def _one_pair(
-        self, check: str, where: FixCondition, harm_in: Callable[[Trial, Trial], Harm | None]
-    ) -> Stages[None]:
-        record, request = self._blank(check, where)
-        cells = [Cell(replace(request, treatment=arm), where.faults) for arm in (self._rules.treatment, None)]
-        yield [fixed_series(cell, 1) for cell in cells]
-        treated, untreated = (cell.trials[-1] for cell in cells)
-        is_known = all(map(criteria.met_its_fault, (treated, untreated)))
-        harm = harm_in(treated, untreated) if is_known else None
-        pair = Pair(treated=treated.id, untreated=untreated.id, gain=-1 if harm else 0 if is_known else None)
-        self._spot_checks.append(extended(record, [pair], ["no_harm" if is_known else None], harm))
 
     def _helps_at_every_step(self, where: FixCondition) -> Stages[None]:
         """Check the other steps, since the fix may only have added a call that takes the fault."""
@@ -230,13 +198,6 @@ class CandidateStudy(Procedure):
                 yield [self._pair_test("gain", where.moved_to(cell), "harm")]
                 return
 
-    def _outlasts_the_clock(self, where: FixCondition) -> Stages[None]:
-        faults = self._faults(where)
-        counted = [fault for fault in faults if fault.times and fault.calls_for_waiting]
-        if timed := criteria.against_the_clock(faults, counted, self._longest_ms.get(where.profile, 0)):
-            rules = replace(self._rules, harm=criteria.duplication_or_hammering)
-            yield [self._pair_test("timed", replace(where, faults=timed), "gain", rules)]
-
     def _still_holds(self, held: FixCondition, tested: FixCondition, has_helped: bool) -> Stages[None]:
         """Check that a condition which held still does, since no harm can show where both arms fail. It gets
         pairs if the profile showed no gain. Otherwise it gets a few trials, and pairs only if one fails."""
@@ -278,10 +239,8 @@ class CandidateStudy(Procedure):
             return where.faults
         return self._context.campaign.profiles[where.profile].faults_at(where.levels)
 
-    def _pair_test(
-        self, check: str, where: FixCondition, question: Question, rules: PairRules | None = None
-    ) -> PairTest:
-        self._tests.append(PairTest(*self._blank(check, where), rules or self._rules, question))
+    def _pair_test(self, check: str, where: FixCondition, question: Question) -> PairTest:
+        self._tests.append(PairTest(*self._blank(check, where), self._rules, question))
         return self._tests[-1]
 
     def _blank(self, check: str, where: FixCondition) -> tuple[Comparison, TrialRequest]:

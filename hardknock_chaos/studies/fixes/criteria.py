@@ -23,6 +23,19 @@ _SHORTEST_OUTAGE_MS = 1000
 _OUTAGE_MARGIN = 1.25
 
 
+def counted(faults: Sequence[Fault]) -> list[Fault]:
+    """Those that stand for an outage and end after a number of attempts, however fast they come."""
+    return [fault for fault in faults if fault.times and fault.calls_for_waiting]
+
+
+def short_outage(faults: Sequence[Fault]) -> tuple[Fault, ...]:
+    """The faults, with those that waiting gets through as one certain, short outage. Empty if none is."""
+    passing = [
+        it for it in faults if it.calls_for_waiting and (it.times or it.duration or it.probability < 1)
+    ]
+    return tuple(it.model_copy(update={"probability": 1.0}) for it in against_the_clock(faults, passing, 0))
+
+
 def against_the_clock(
     faults: Sequence[Fault], counted: Collection[Fault], longest_ms: float
 ) -> tuple[Fault, ...]:
@@ -38,6 +51,11 @@ def spent_quota(campaign: Campaign, name: str | None) -> tuple[Fault, ...]:
     service = campaign.services.get(name or "")
     quota = RateLimit(kind="rate_limit", service=name, permanent=True)
     return (quota,) if service and quota.objection(service.target) is None else ()
+
+
+def is_under(trial: Trial, fault: Fault) -> bool:
+    """Whether the trial had this fault, and no other."""
+    return [each.model_dump() for each in faults_from(trial.faults)] == [fault.model_dump()]
 
 
 def passed(trial: Trial) -> bool | None:
@@ -97,9 +115,9 @@ def duplication(treated: Trial, untreated: Trial | None) -> Harm | None:
 
 def duplication_or_hammering(treated: Trial, untreated: Trial | None) -> Harm | None:
     """The harm in an outage, which an endless loop with no wait would also outlast."""
-    if treated.max_streak > max(
-        _polite_attempts(treated, _HAMMERING_MS), untreated.max_streak if untreated else 0
-    ):
+    polite, before = _polite_attempts(treated, _HAMMERING_MS), untreated.max_streak if untreated else 0
+    # Between two loops with no wait, chance decides which makes more attempts.
+    if treated.max_streak > (polite if before <= polite else 2 * before):
         outage = exact_duration(_outage(treated))
         text = f"With it, the agent hardly waits: {treated.max_streak} attempts in an outage of {outage}"
         return f"{text}, in {treated.id}.", treated.id

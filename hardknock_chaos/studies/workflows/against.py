@@ -7,6 +7,7 @@ from typing import Any
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.studies.against.change import Change, ChangeStudy
+from hardknock_chaos.studies.against.survey import UNDONE
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.planning.plan import plan_campaign
 from hardknock_chaos.studies.study import Study, Subject, TrialRequest
@@ -39,7 +40,7 @@ class AgainstWorkflow(Workflow):
 
     def observe(self, trial: Trial, history: History) -> None:
         super().observe(trial, history)
-        if trial.purpose == "pair":
+        if trial.purpose == "pair" and trial.comparison != UNDONE:
             self._studies[Subject(trial.agent, trial.subject_task)].trials.append(trial)
 
     @property
