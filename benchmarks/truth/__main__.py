@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 
-from benchmarks.truth import changes, spending
+from benchmarks.truth import changes, power, spending
 from benchmarks.truth.cases import Ticket, try_case, try_case_in
 from benchmarks.truth.sets.scenarios import FIRST_SEED, REAL
 from benchmarks.truth.tally import Tally
@@ -43,7 +43,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     compared = [] if options.without else _tickets(options, options.changes, Ticket(changes.FIRST_SEED))
     if not options.without:
         real += _tickets(options, min(len(REAL), options.real), Ticket(FIRST_SEED, is_real=True))
-    if not (simulated or sets or spenders or compared or real or scans):
+    has_power = not options.without and "power" in (options.only or ["power"])
+    if not (simulated or sets or spenders or compared or real or scans or has_power):
         parser.error(
             "that leaves no case to run; --only takes part of a name in a scenarios.py of benchmarks/truth"
         )
@@ -57,6 +58,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         ("Scanned", scans, options.jobs),
     )
     holds = [_holds(*part) for part in parts if part[1]]
+    if has_power:
+        holds.append(power.holds(options.seed, options.jobs))
     return 0 if all(holds) else 1
 
 

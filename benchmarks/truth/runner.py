@@ -43,7 +43,7 @@ class Runner(ABC):
         """As `hardknock-chaos run`."""
 
     @abstractmethod
-    def record(self, setup: Setup) -> None:
+    def record(self, setup: Setup) -> object:
         """As `hardknock-chaos baseline`, which writes `baseline` if it has a sound answer."""
 
     def write(self, setup: Setup, api_url: str) -> Path:

@@ -62,19 +62,23 @@ class Simulation(Runner):
         self.trials += len(result.trials)
         return Ran(setup, result, run.hits)
 
-    def record(self, setup: Setup) -> None:
+    def record(self, setup: Setup, detect: float | None = None) -> RunResult:
         file, run = self._prepare(setup)
         with patch.object(commands, "run_workflow", run.run_workflow):
             recorded = commands.record_baseline(
-                load_campaign(file), self.baseline, _BASELINE_TRIALS, RunOptions()
+                load_campaign(file), self.baseline, _BASELINE_TRIALS, RunOptions(), detect
             )
         self.trials += len(recorded.result.trials)
+        return recorded.result
 
-    def _prepare(self, setup: Setup) -> tuple[Path, "_Run"]:
-        return self.write(setup, "http://127.0.0.1:9"), _Run(setup, self._rng.getrandbits(31), self._mask)
+    def _prepare(self, setup: Setup) -> tuple[Path, "SimulatedRun"]:
+        return self.write(setup, "http://127.0.0.1:9"), self._run_of(setup, self._rng.getrandbits(31))
+
+    def _run_of(self, setup: Setup, seed: int) -> "SimulatedRun":
+        return SimulatedRun(setup, seed, self._mask)
 
 
-class _Run:
+class SimulatedRun:
     """Stands in for `run_workflow` and its trial runner, with no workspace, evidence or signals."""
 
     def __init__(self, setup: Setup, seed: int, mask: Mask | None) -> None:

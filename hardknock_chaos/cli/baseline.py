@@ -3,6 +3,7 @@
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,16 @@ if TYPE_CHECKING:
     from hardknock_chaos.results.gate import Condition
 
 
+def _share(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    with suppress(ValueError):
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        if 0 < (share := round(share, 9)) < 1:
+            return share
+    raise click.BadParameter(f"{text!r} is not a success rate above 0 and under 1. Write it as 0.5 or 50%.")
+
+
 @click.command("baseline")
 @click.argument("campaign", type=ANY_PATH)
 @click.option(
@@ -26,7 +37,15 @@ if TYPE_CHECKING:
     "--trials",
     type=click.IntRange(min=2),
     metavar="N",
-    help="How many trials each condition gets: 30, or 5 if every service is replayed strictly.",
+    help="How many trials each condition gets: 30, or 5 if every service is replayed strictly. "
+    "With --detect, the least that it gets.",
+)
+@click.option(
+    "--detect",
+    callback=_share,
+    metavar="SHARE",
+    help="Size the baseline and its nights to catch a fall to this success rate, such as 0.5 or 50%, "
+    "on 90% of nights.",
 )
 @jobs_option
 @seed_option
@@ -37,6 +56,7 @@ def command(
     campaign: Path,
     file: Path,
     trials: int | None,
+    detect: float | None,
     jobs: int | None,
     seed: int | None,
     only: Sequence[str],
@@ -57,9 +77,8 @@ def command(
     loaded = overridden(load_campaign(campaign), jobs, seed, only)
     trials = trials or default_trials(loaded)
     with open_progress(sys.stderr) as progress:
-        recorded = record_baseline(
-            loaded, file, trials, RunOptions(progress=progress, own_output=own_reports(None), clock=clock)
-        )
+        options = RunOptions(progress=progress, own_output=own_reports(None), clock=clock)
+        recorded = record_baseline(loaded, file, trials, options, detect)
     if as_json:
         print_json(recorded.result.model_dump() | recorded.model_dump(exclude={"result", "lost"}))
     else:
@@ -68,6 +87,7 @@ def command(
     same_clock = ["--clock", clock] if clock else []
     if recorded.lost:
         again = ["hardknock-chaos", "baseline", str(campaign), "--file", str(file), "--trials", str(trials)]
+        again += ["--detect", str(detect)] if detect else []
         _warn_of(
             recorded.lost, file, only, again + same_clock + ([] if seed is None else ["--seed", str(seed)])
         )

@@ -1,5 +1,6 @@
 """Baselines, and what a gate finds when it compares a run with one."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -49,6 +50,26 @@ class SpendingChange(Record):
     p_value: float | None = None
 
 
+MOST_TRIALS = 10_000
+"""Of one condition at one step, in a baseline or on a night."""
+_Trials = Annotated[int, Field(ge=1, le=MOST_TRIALS)]
+
+
+class GateSizes(Record):
+    """How many trials a night gives a condition. The defaults are those of a baseline with no `--detect`."""
+
+    detect: float | None = Field(default=None, gt=0, lt=1)
+    """The success rate that they were chosen to catch a fall to."""
+    screening: _Trials = 2
+    confirmation: _Trials = 40
+    """The most fresh trials of a suspect."""
+    passes_to_clear: _Trials = 4
+    passes_per_failure: _Trials = 3
+    """A suspect is cleared once it has `passes_to_clear` passes, and this many more for each failure."""
+    looks: _Trials = 1
+    """At how many numbers of trials the baseline could have stopped. They share the risk of a false alarm."""
+
+
 class Condition(Record):
     """One agent and task under one set of faults, and how it fared when the baseline was recorded."""
 
@@ -78,6 +99,9 @@ class Condition(Record):
     tasks: TaskCounts | None = None
     spending: BaselineSpending | None = None
     """Formats 1 and 2 do not have it."""
+    later_steps: int = Field(default=0, ge=0)
+    """How many steps after the first need trials of their own."""
+    sizes: GateSizes = GateSizes()
 
     @property
     def is_rate_of_a_set(self) -> bool:
@@ -87,6 +111,11 @@ class Condition(Record):
     def counts_at(self, placement: Placement) -> tuple[int, int]:
         """The successes and trials that a fault at these steps is compared with."""
         return self.later if placement and self.later else (self.successes, self.trials)
+
+
+def detected_by(conditions: Iterable[Condition]) -> float | None:
+    """The `--detect` that a baseline's conditions were recorded with."""
+    return next((each.sizes.detect for each in conditions), None)
 
 
 class Baseline(Record):
@@ -130,6 +159,8 @@ class Screened(Record):
     placement: Placement = ()
     """Of a suspect, the steps that its fresh trials struck."""
     coverage: Coverage | None = None
+    later_steps: int = 0
+    """As the condition's, in this run."""
     step_change: StepChange | None = None
     """Under `at: {sweep: each}`, the agent did not take its step when the baseline was recorded, or does not
     take it now. A new one is held to the counts of the step before it. `shifted` is a step to which the

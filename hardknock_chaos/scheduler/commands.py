@@ -16,13 +16,15 @@ from hardknock_chaos.dojo.snapshots.snapshot import Snapshot, find_snapshot
 from hardknock_chaos.errors import ExitCode, UsageError
 from hardknock_chaos.evidence.files.baselines import check_replaceable, write_baseline
 from hardknock_chaos.evidence.store import StoredTrial
+from hardknock_chaos.reports.wording.sensitivity import forecast_lines
 from hardknock_chaos.results import Record, Reflex, RunResult, Trial
 from hardknock_chaos.results.changes import Inputs
-from hardknock_chaos.results.gate import Baseline, Condition
+from hardknock_chaos.results.gate import Baseline, Condition, detected_by
 from hardknock_chaos.scheduler.against.sides import two_sides
 from hardknock_chaos.scheduler.options import RunOptions
 from hardknock_chaos.scheduler.pins.present import file_hashes, own_output_of, scope_now, snapshot_of
 from hardknock_chaos.scheduler.run import run_workflow
+from hardknock_chaos.studies.regression.forecast import Forecast
 from hardknock_chaos.studies.regression.guarded_tasks import passed_tasks
 from hardknock_chaos.studies.workflows.baseline import BaselineWorkflow
 from hardknock_chaos.studies.workflows.replay import ReplayWorkflow, on_its_task, require_replayable
@@ -41,9 +43,19 @@ class RecordedBaseline(Record):
     """The conditions that the earlier file had and the new one lacks."""
 
 
-def record_baseline(campaign: Campaign, file: Path, trials: int, options: RunOptions) -> RecordedBaseline:
+def record_baseline(
+    campaign: Campaign, file: Path, trials: int, options: RunOptions, detect: float | None = None
+) -> RecordedBaseline:
     earlier = check_replaceable(file)
-    workflow = partial(BaselineWorkflow, trials)
+    note = options.progress.note
+    if earlier and not detect and (detect := detected_by(earlier.conditions)):
+        note(f"Keeping the --detect {detect:g} of the earlier {file}. To do without, delete that file first.")
+
+    def announce(forecast: Forecast) -> None:
+        for line in forecast_lines(forecast):
+            note(line)
+
+    workflow = partial(BaselineWorkflow, trials, detect=detect, announce=announce)
     options = replace(options, workflow=workflow, own_output=[*options.own_output, file.absolute()])
     result = run_workflow(campaign, options)
     held, dropped = (result.recorded.held, result.recorded.dropped) if result.recorded else ([], [])

@@ -13,6 +13,7 @@ from hardknock_chaos.reports.model.blocks import Answer, Paragraph
 from hardknock_chaos.reports.wording import envelopes, gate, task_sets
 from hardknock_chaos.reports.wording.phrases import gravity
 from hardknock_chaos.reports.wording.requirements import share_of
+from hardknock_chaos.reports.wording.sensitivity import could_have_missed
 from hardknock_chaos.reports.wording.trials import who
 from hardknock_chaos.results import RunResult
 from hardknock_chaos.results.base import ON_A_RECORDING, RECORDED
@@ -48,9 +49,7 @@ def _release(result: RunResult) -> Answer | None:
     support: list[str] = []
     if result.gate:
         outcome, headline = gate.gate_verdict(result.gate, result.requirements)
-        support += (
-            [gate.could_have_missed(result.gate)] if outcome == "held" else gate.common_cause(result.gate)
-        )
+        support += [could_have_missed(result.gate)] if outcome == "held" else gate.common_cause(result.gate)
     elif result.requirements:
         words = {"missed": "broke", "undecided": "unknown", "met": "held"}
         word = next(word for word in words if share_of(result.requirements, word))

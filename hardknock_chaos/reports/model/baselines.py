@@ -7,9 +7,12 @@ from hardknock_chaos.errors import ExitCode
 from hardknock_chaos.reports.model.blocks import Answer, Block, Paragraph, Section, Statement, Statements
 from hardknock_chaos.reports.wording.findings import in_words
 from hardknock_chaos.reports.wording.gate import condition_text
+from hardknock_chaos.reports.wording.sensitivity import catches, quiet_night
 from hardknock_chaos.results import RunResult
 from hardknock_chaos.results.base import on_a_recording, placement_text
 from hardknock_chaos.results.gate import Condition
+from hardknock_chaos.studies.regression.forecast import Pace, pace_of
+from hardknock_chaos.studies.regression.sensitivity import Night
 
 _ON_THE_FIRST_SCREEN = 3
 
@@ -26,7 +29,17 @@ def answer(result: RunResult) -> Answer | None:
     headline = f"{len(held)} of {counted(len(held) + len(dropped), 'scenario')} held{basis}."
     if dropped and is_written:
         headline += f" {counted(len(dropped), 'is', 'are')} left out, and will not be checked."
-    return Answer("mapped", decision, headline)
+    if not (is_written and held):
+        return Answer("mapped", decision, headline)
+    night = Night(held)
+    support = [Paragraph(catches(night)), Paragraph(quiet_night(night, _pace(result)))]
+    return Answer("mapped", decision, headline, support)
+
+
+def _pace(result: RunResult) -> Pace:
+    """By the run's own clock. Its controls may have been live where a night is replayed, and cost more."""
+    seconds = result.duration_ms / 1000 / len(result.trials) if result.duration_ms and result.trials else None
+    return Pace(seconds, pace_of([each for each in result.trials if each.purpose == "gate"], 1).cost)
 
 
 def sections(result: RunResult) -> Iterator[Section]:

@@ -13,16 +13,10 @@ from hardknock_chaos.reports.wording.task_sets import has_a_name
 from hardknock_chaos.results import Requirement
 from hardknock_chaos.results.base import on_a_recording, placement_text
 from hardknock_chaos.results.gate import Condition, Gate, Screened, SpendingChange
-from hardknock_chaos.studies.regression.confirmation import SCREENING_TRIALS, TRIALS_TO_AWAIT_A_FAULT
+from hardknock_chaos.studies.regression.confirmation import TRIALS_TO_AWAIT_A_FAULT, screening_trials
 from hardknock_chaos.studies.regression.doubling import is_doubled
 
 _NOTABLE_DROP = 0.25
-_WHAT_A_NIGHT_SEES = (
-    f"At {SCREENING_TRIALS} trials each, one night catches breakage, and often misses a fall to 50% success."
-)
-_WHAT_A_NIGHT_SEES_OF_A_SET = (
-    "One night samples the tasks that the baseline saw pass, and often misses a fall in only some of them."
-)
 
 
 def gate_verdict(gate: Gate, requirements: Sequence[Requirement] = ()) -> tuple[str, str]:
@@ -58,11 +52,6 @@ def _against_the_baseline(gate: Gate) -> tuple[str, str]:
     if failed := {task.task for each in gate.conditions for task in each.broken_tasks}:
         conditions += f", though {counted(len(failed), 'task')} failed"
     return "held", f"No regression was shown in {conditions}."
-
-
-def could_have_missed(gate: Gate) -> str:
-    """What a night that shows no regression may have overlooked."""
-    return _WHAT_A_NIGHT_SEES_OF_A_SET if any(each.tasks for each in gate.conditions) else _WHAT_A_NIGHT_SEES
 
 
 def common_cause(gate: Gate) -> Iterator[str]:
@@ -152,7 +141,8 @@ def _counts_text(screened: Screened) -> str:
     if screened.spending and not (screened.screen_failures or screened.unjudged):
         return f"passed {now} (was {before})"
     if screened.outcome == "cleared" or screened.spending:
-        doubt = ("could not be judged", "failed once", "failed twice")[min(screened.screen_failures, 2)]
+        few = {0: "could not be judged", 1: "failed once", 2: "failed twice"}
+        doubt = few.get(screened.screen_failures, f"failed {screened.screen_failures} times")
         reading = "lower, but it may be chance" if _looks_lower(screened) else "no drop was shown"
         return f"{doubt}, then passed {now} (was {before}): {reading}"
     if screened.outcome == "unknown" and screened.trials:
@@ -188,8 +178,8 @@ def _why_unknown(screened: Screened) -> str:
         return "too few trials to tell"
     if screened.example:
         return "its other trials could not be judged"
-    if screened.trials < SCREENING_TRIALS:
-        return f"the run stopped before its {SCREENING_TRIALS} trials had run"
+    if screened.trials < (planned := screening_trials(screened.condition)):
+        return f"the run stopped before its {planned} trials had run"
     return "the run stopped before each fault had fired"
 
 

@@ -131,9 +131,11 @@ class StepTrials(placing.FaultSites):
         *,
         together: bool = True,
         sampled: int = SAMPLED_STEPS,
+        alone: int = 1,
     ) -> Stages[Placement | None]:
         """Try this level at the uncovered sites, and return one that fails, or None if all hold. After an
-        `unexplained` failure it returns the placement at every step."""
+        `unexplained` failure it returns the placement at every step. A site that is tried by itself
+        gets at least `alone` trials."""
         # First the sites that have trials of their own.
         tried_alone = [site for site in self.uncovered_sites(rung, skip) if site in self.cells[rung]]
         if (weak := (yield from self._first_failing(rung, tried_alone, 1))) is not None:
@@ -157,7 +159,7 @@ class StepTrials(placing.FaultSites):
         # Last, a sample of the sites that are left, each alone.
         left = set(self.uncovered_sites(rung, skip))
         singles = [site for site in self.sample(rung, sampled) if site in left]
-        return (yield from self._first_failing(rung, singles, min(trials, TRIALS_TO_LOCATE)))
+        return (yield from self._first_failing(rung, singles, max(alone, min(trials, TRIALS_TO_LOCATE))))
 
     def _uncovered_within(self, rung: Rung, whole: Placement, skip: Collection[Placement]) -> list[Site]:
         return [site for site in self.uncovered_sites(rung, skip) if placing.is_within(site, whole)]

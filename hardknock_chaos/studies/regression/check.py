@@ -1,5 +1,6 @@
 """The gate's studies: a few screening trials of each condition, then fresh trials of those that failed."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
@@ -12,15 +13,14 @@ from hardknock_chaos.studies.coverage.steps import StepMap, steps_for
 from hardknock_chaos.studies.coverage.summary import coverage_of
 from hardknock_chaos.studies.regression.conditions import all_trials, findings_in, trials_of
 from hardknock_chaos.studies.regression.confirmation import (
-    FALSE_ALARMS,
     FALSE_ALARMS_OF_SPENDING,
-    MAX_TRIALS,
-    SCREENING_TRIALS,
-    SCREENING_TRIALS_OF_A_RATE,
     TRIALS_TO_AWAIT_A_FAULT,
     Confirmation,
+    risk_of_successes,
+    screening_trials,
 )
 from hardknock_chaos.studies.regression.guarded_tasks import failed_tasks
+from hardknock_chaos.studies.regression.sensitivity import screening_of_later_steps
 from hardknock_chaos.studies.regression.spending import Overspending, guarded, slower_ms
 from hardknock_chaos.studies.sample import FAILED, id_to_show, result_of
 from hardknock_chaos.studies.series import Cell, Series
@@ -33,6 +33,7 @@ class Suspect(Series):
     def __init__(self, cell: Cell, test: Confirmation) -> None:
         super().__init__(cell, self._still_wanted)
         self._test = test
+        self.most_trials = test.most_trials
 
     @property
     def finding(self) -> Literal["cleared", "regressed", "unknown"]:
@@ -47,13 +48,13 @@ class Suspect(Series):
 
     @property
     def _at_worst(self) -> list[bool]:
-        return self.cell.sure[:MAX_TRIALS]
+        return self.cell.sure[: self.most_trials]
 
     @property
     def _at_best(self) -> list[bool]:
         """Whether each trial possibly succeeded. As in the baseline, a failure before any fault counts."""
         results = (result for result in self.cell.sample.results if result != "unexercised")
-        return [result not in FAILED for result in results][:MAX_TRIALS]
+        return [result not in FAILED for result in results][: self.most_trials]
 
     def _still_wanted(self) -> int:
         if self.cell.sample.is_futile or self.finding != "unknown":
@@ -73,7 +74,7 @@ class RegressionCheck:
         self.condition = condition.model_copy(update={"spending": None}) if step_change else condition
         self.step_change = step_change
         self._context = context
-        self.screening_trials = SCREENING_TRIALS_OF_A_RATE if condition.is_rate_of_a_set else SCREENING_TRIALS
+        self.screening_trials = screening_trials(condition)
         self.steps = trials_of(condition, context, seed_spaces.GATE_SCREENING, target=1)
         self.failed_at: Placement | None = None
         """The step that failed its screening, until `confirm` gives it fresh trials."""
@@ -134,11 +135,20 @@ class RegressionCheck:
         cell = steps.cell(None, self._main)
         yield [Series(cell, lambda: _to_screen(cell, self.screening_trials))]
         has_failed = False in cell.sure and self._main not in self._suspects
-        if has_failed and self._main == FIRST:
-            self.failed_at = FIRST
-        elif condition.every_step and steps.learn_steps():
-            skip, together = self._suspects, condition.later is None
-            self.failed_at = yield from steps.find_weak_step(None, SCREENING_TRIALS, skip, together=together)
+        # The search for the step that failed can lose a true fall, so a promised power does without it.
+        is_tested_whole = self._main != FIRST and condition.sizes.detect is not None and False in cell.sure
+        if has_failed and (self._main == FIRST or is_tested_whole):
+            self.failed_at = self._main
+        elif condition.every_step and not is_tested_whole and steps.learn_steps():
+            sampled, alone = screening_of_later_steps(condition, sys.maxsize)
+            self.failed_at = yield from steps.find_weak_step(
+                None,
+                condition.sizes.screening,
+                self._suspects,
+                together=condition.later is None,
+                sampled=sampled,
+                alone=alone,
+            )
             if self.failed_at is None and has_failed and not self._suspects:
                 self.failed_at = self._main
         self.is_screened = self.failed_at is None
@@ -146,8 +156,8 @@ class RegressionCheck:
     def confirm(self, suspects: int, risk: float) -> Suspect:
         placement = self.failed_at
         assert placement is not None
-        before = self.condition.counts_at(placement)
-        test = Confirmation(*before, suspects, is_rate=self.condition.is_rate_of_a_set, risk=risk)
+        before, is_rate = self.condition.counts_at(placement), self.condition.is_rate_of_a_set
+        test = Confirmation(*before, suspects, self.condition.sizes, is_rate=is_rate, risk=risk)
         suspect = Suspect(self._fresh.cell(None, placement), test)
         self._suspects[placement], self.failed_at = suspect, None
         return suspect
@@ -177,12 +187,18 @@ class RegressionCheck:
     def expected_trials(self) -> int:
         """How many trials it is likely to come to. An open suspect is taken to need all that it may."""
         steps, suspects = self.steps, self._suspects.values()
-        fresh = sum(len(each.cell.trials) if each.is_over else MAX_TRIALS for each in suspects)
+        fresh = sum(len(each.cell.trials) if each.is_over else each.most_trials for each in suspects)
         screening = len(all_trials(steps))
         if not (self.is_screened or suspects or self.step_change == "gone"):
-            later = 0 if steps.can_strike_all(None) else len(steps.sample(None)) - 1
-            screening = max(screening, self.screening_trials + later)
+            later, trials = screening_of_later_steps(self.condition, self._later_steps)
+            screening = max(screening, self.screening_trials + later * trials)
         return screening + fresh + (len(self._overspending.cell.trials) if self._overspending else 0)
+
+    @property
+    def _later_steps(self) -> int:
+        """How many of tonight's steps after the first need trials of their own."""
+        is_together = self.condition.later is None and self.steps.can_strike_all(None)
+        return 0 if is_together or not self.condition.every_step else len(self.steps.sites(None)) - 1
 
     @property
     def is_cleared(self) -> bool:
@@ -216,6 +232,7 @@ class RegressionCheck:
             example=id_to_show(example),
             new_findings=[each for each in findings_in(trials) if before is not None and each not in before],
             coverage=coverage_of(self.steps, [None]) if cell.trials else None,
+            later_steps=self._later_steps,
             step_change=self.step_change,
             tasks=self._task_counts(trials),
             broken_tasks=failed_tasks(trials),
@@ -274,7 +291,7 @@ def gate_stages(
     shifted = _add(checks, [new for each in checks for new in each.follow_at()])
     yield [Procedure(each.screen()) for each in shifted]
     tests = sum(len(guarded(each.condition)) for each in checks)
-    suspects, risk = 0, FALSE_ALARMS - (FALSE_ALARMS_OF_SPENDING if tests else 0)
+    suspects, risk = 0, risk_of_successes(guards_spending=tests > 0)
     while failed := [each for each in checks if each.failed_at is not None]:
         suspects += len(failed)
         yield [each.confirm(suspects, risk) for each in failed]

@@ -43,9 +43,8 @@ def is_clearly_most(part: int, whole: int) -> bool:
 def fisher(successes_before: int, trials_before: int, successes: int, trials: int) -> float:
     """Fisher's one-sided p-value: the chance of so few successes now, or fewer, if nothing has changed."""
     passes, total = successes_before + successes, trials_before + trials
-    ways = sum(
-        math.comb(passes, now) * math.comb(total - passes, trials - now) for now in range(successes + 1)
-    )
+    as_few = range(max(0, passes - trials_before), successes + 1)
+    ways = sum(math.comb(passes, now) * math.comb(total - passes, trials - now) for now in as_few)
     return ways / math.comb(total, trials)
 
 

@@ -1,17 +1,17 @@
 """The workflow of `baseline`."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
 from hardknock_chaos.campaign.loading.loader import MAX_CONDITIONS
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.campaign.model.profiles import Profile
-from hardknock_chaos.common.units import counted
+from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.results import Caveat
-from hardknock_chaos.results.gate import Condition, Recorded
+from hardknock_chaos.results.gate import MOST_TRIALS, Condition, Recorded
 from hardknock_chaos.studies import seed_spaces
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.placing import FIRST, is_single
@@ -19,18 +19,21 @@ from hardknock_chaos.studies.coverage.summary import coverage_of
 from hardknock_chaos.studies.coverage.trials import StepCell
 from hardknock_chaos.studies.preflight.mutants import mutant_trials
 from hardknock_chaos.studies.regression.conditions import all_trials, findings_in, trials_of, unjudged_caveats
-from hardknock_chaos.studies.regression.confirmation import MAX_TRIALS, Confirmation
+from hardknock_chaos.studies.regression.confirmation import DEFAULT_SIZES, Confirmation
+from hardknock_chaos.studies.regression.forecast import Forecast, Pace, pace_of, require_time_and_money
+from hardknock_chaos.studies.regression.sensitivity import Night
+from hardknock_chaos.studies.regression.sizing import PROMISED_POWER, Design, design_for
 from hardknock_chaos.studies.regression.spending import spending_of
 from hardknock_chaos.studies.sample import are_beyond_the_recording, may_hide_a_failure, unjudged_caveat
 from hardknock_chaos.studies.series import Series, failures_allowed
 from hardknock_chaos.studies.study import Procedure, Stages, Study, Subject
 from hardknock_chaos.studies.workflows.base import Workflow
 
-MAX_BASELINE_TRIALS = 10_000
 TRIALS_OF_A_REPLAY = 5
 """Strict replays hardly vary, so a few show a break as well as many."""
 _TRIALS_AT_A_LATER_STEP = 5
-"""For a fault that cannot strike every step at once. A step that fails gets as many trials as the first."""
+"""For a fault that cannot strike every step at once. A step that fails gets as many trials as the first,
+and under `--detect` each does."""
 
 
 def default_trials(campaign: Campaign) -> int:
@@ -41,8 +44,9 @@ def default_trials(campaign: Campaign) -> int:
 class Measurement(Procedure):
     """The trials of one condition, which holds if it reaches the target at every step."""
 
-    def __init__(self, condition: Condition, trials: int, context: WorkflowContext) -> None:
+    def __init__(self, condition: Condition, design: Design, context: WorkflowContext) -> None:
         super().__init__(self._measure())
+        trials = design.looks[0]
         self.holds = False
         self._target = context.campaign.target
         if condition.is_rate_of_a_set:  # It is guarded at any rate from which a fall could be shown.
@@ -50,16 +54,31 @@ class Measurement(Procedure):
             self._target = min(self._target, next(enough, trials) / trials)
         self.steps = trials_of(condition, context, seed_spaces.BASELINE, self._target)
         self.steps.learn_steps()
-        self._condition = condition
-        self._trials = trials
+        self._condition = condition.model_copy(update={"sizes": design.sizes})
+        self._design = design
         self._campaign = context.campaign
         self._tested: list[StepCell] = []
 
     @property
     def size(self) -> int:
         """How many trials it takes if none fails."""
+        return self.size_at(self._design.looks[0])
+
+    def size_at(self, look: int) -> int:
+        """How many trials it takes if each step stops at this look."""
         later = 0 if self.steps.can_strike_all(None) else len(self.steps.sample(None)) - 1
-        return self._trials + later * min(self._trials, _TRIALS_AT_A_LATER_STEP)
+        return look + later * self._at_a_quiet_later_step(look)
+
+    def _at_a_quiet_later_step(self, look: int) -> int:
+        return look if self._design.sizes.detect else min(look, _TRIALS_AT_A_LATER_STEP)
+
+    def if_flawless(self) -> Condition:
+        """What would be recorded if no trial failed."""
+        first = self._design.looks[0]
+        steps = 0 if self.steps.can_strike_all(None) else len(self.steps.sites(None)) - 1
+        later = (self._at_a_quiet_later_step(first),) * 2 if steps else None
+        changes = {"successes": first, "trials": first, "later": later, "later_steps": steps}
+        return self._condition.model_copy(update=changes)
 
     @property
     def cell(self) -> StepCell:
@@ -79,6 +98,7 @@ class Measurement(Procedure):
             "every_step": True,
             "placement": cell.request.placement,
             "later": (sum(weakest), len(weakest)) if weakest and not cell.request.placement else None,
+            "later_steps": 0 if cell.request.placement else len(self.steps.sites(None)) - 1,
             "findings": findings_in(all_trials(self.steps)),
             "spending": spending_of(cell.trials),
         }
@@ -96,15 +116,23 @@ class Measurement(Procedure):
 
     def _test(self, cell: StepCell, _: bool) -> Stages[bool]:
         self._tested.append(cell)
+        for look in self._design.looks:
+            if not (yield from self._test_at(cell, look)):
+                return False
+            if self._design.is_enough(sum(cell.sure), len(cell.sure)):
+                break
+        return True
+
+    def _test_at(self, cell: StepCell, look: int) -> Stages[bool]:
         placement, target = cell.request.placement, self._target
 
         def size() -> int:
             is_quiet_later_step = placement != FIRST and is_single(placement) and all(cell.sure)
-            return min(self._trials, _TRIALS_AT_A_LATER_STEP) if is_quiet_later_step else self._trials
+            return self._at_a_quiet_later_step(look) if is_quiet_later_step else look
 
         def wanted() -> int:
             """No more trials once the condition cannot reach the target."""
-            failures_left = failures_allowed(self._trials, target) + 1 - cell.sure.count(False)
+            failures_left = failures_allowed(look, target) + 1 - cell.sure.count(False)
             return 0 if cell.sample.is_futile else max(0, min(failures_left, size() - len(cell.sure)))
 
         yield [Series(cell, wanted)]
@@ -112,15 +140,23 @@ class Measurement(Procedure):
 
 
 class BaselineWorkflow(Workflow):
-    """A fixed number of trials of every condition, to find the conditions that hold."""
+    """Trials of every condition, to find the conditions that hold.
+
+    Each gets `trials`, or as many more as it takes to `detect` a fall to that success rate."""
 
     kind = "baseline"
 
-    def __init__(self, trials: int, context: WorkflowContext) -> None:
+    def __init__(
+        self,
+        trials: int,
+        context: WorkflowContext,
+        detect: float | None = None,
+        announce: Callable[[Forecast], None] | None = None,
+    ) -> None:
         super().__init__(context)
-        if trials > MAX_BASELINE_TRIALS:
+        if trials > MOST_TRIALS:
             raise UsageError(
-                f"a baseline takes at most {MAX_BASELINE_TRIALS:,} trials of each condition",
+                f"a baseline takes at most {MOST_TRIALS:,} trials of each condition",
                 "Lower --trials.",
             )
         services = self.campaign.services.items() if self.campaign.task_set else ()
@@ -130,22 +166,28 @@ class BaselineWorkflow(Workflow):
                 "would have no recording of a task that has begun to fail",
                 "Give it a `cassette`, or remove `replay`.",
             )
-        self._trials = trials
-        self._needed = math.ceil(round(trials * self.campaign.target, 9))
-        if not Confirmation(self._needed, trials, 1).alarms(0):
+        self._least, self._detect, self._announce = trials, detect, announce
+        subjects, pool = self.preflight.subjects, self.preflight.pool
+        known = len(subjects) * _count(self.campaign.profiles)
+        self._design = design_for(detect, self.campaign.target, known, trials)
+        first, most = self._design.looks[0], self._design.looks[-1]
+        needed = math.ceil(round(first * self.campaign.target, 9))
+        if not Confirmation(needed, first, 1, self._design.sizes).alarms(0):
             raise UsageError(
-                f"a baseline of {self._needed} successes in {trials} trials could never show a regression",
+                f"a baseline of {needed} successes in {first} trials could never show a regression",
                 "Raise --trials.",
             )
         self._measurements: list[Measurement] = []
         self._is_laid_out = False
-        subjects = self.preflight.subjects
-        known = len(subjects) * _count(self.campaign.profiles)
-        pool = self.preflight.pool
         # A set's conditions share their tasks, each of which takes a control. Half may have to be set aside.
-        self._task_controls = len(subjects) * min(pool.total, 2 * trials) if pool else 0
-        controls = len(subjects) * self.campaign.controls + self._task_controls
-        self._planned = self._require_room(known, known * trials + controls)
+        self._task_controls, most_task_controls = (
+            len(subjects) * min(pool.total, 2 * each) if pool else 0 for each in (first, most)
+        )
+        controls = len(subjects) * self.campaign.controls
+        self._planned = known * first + controls + self._task_controls
+        like = Condition(agent="", task="", sizes=self._design.sizes, successes=first, trials=first)
+        night = Night([like] * min(known, MAX_CONDITIONS))
+        self._require_room(known, known * most + controls + most_task_controls, night)
 
     def own_stages(self) -> Iterator[Sequence[Study]]:
         spelt_out = self.preflight.profiles
@@ -157,17 +199,33 @@ class BaselineWorkflow(Workflow):
                 fit[subject] = {name: spelt_out[subject, name] for name in self.campaign.profiles}
         count = sum(map(_count, fit.values()))
         spent = self.campaign.limits.trials - self.context.trials_left()
+        self._design = design = design_for(self._detect, self.campaign.target, count, self._least)
         if is_going := self.context.trials_left() > 0:
-            self._require_room(count, spent + count * self._trials)
+            self._require_room(count, spent + count * design.looks[-1])
         elif count > MAX_CONDITIONS:  # The run has been stopped, and there are too many to list.
             return
         conditions = (each for subject, profiles in fit.items() for each in _conditions(subject, profiles))
-        self._measurements = [Measurement(condition, self._trials, self.context) for condition in conditions]
-        if is_going:
-            self._require_room(count, spent + sum(each.size for each in self._measurements))
+        self._measurements = [Measurement(condition, design, self.context) for condition in conditions]
+        if is_going and self._measurements:
+            forecast = self._forecast()
+            most = self._require_room(count, spent + forecast.most_trials, forecast.night)
+            if self._detect:
+                require_time_and_money(self.campaign, most, forecast.pace)
+            if self._announce:
+                self._announce(forecast)
         self._is_laid_out = True
         yield self._measurements
         yield from self.preflight.look_for_shared_state()
+
+    def _forecast(self) -> Forecast:
+        controls = [trial for each in self.preflight.controls.values() for trial in each.trials]
+        is_like_them = not any(each.replay for each in self.campaign.services.values())
+        return Forecast(
+            trials=sum(each.size for each in self._measurements),
+            most_trials=sum(each.size_at(self._design.looks[-1]) for each in self._measurements),
+            night=Night([each.if_flawless() for each in self._measurements]),
+            pace=pace_of(controls, self.campaign.concurrency) if is_like_them else Pace(),
+        )
 
     def findings(self) -> dict[str, Any]:
         return {**super().findings(), "recorded": Recorded(held=self.held(), dropped=self.dropped())}
@@ -219,13 +277,13 @@ class BaselineWorkflow(Workflow):
             text = "No scenario holds, so there is nothing to guard."
             yield Caveat(code="nothing_holds", text=text, unsound=True)
         yield from unjudged_caveats(all_trials(*(each.steps for each in self._measurements if each.holds)))
-        yield from self._weakness()
+        yield from self._unkept_promise() if self._detect else self._weakness()
 
     def _left_out(self, cell: StepCell) -> Caveat | None:
         """A condition that is dropped for want of verdicts would go unguarded, though it may well hold."""
         failures = sum(result in ("failure", "unprovoked") for result in cell.sample.results)
         unjudged = [trial for trial in cell.trials if not trial.judged or trial.retry_of]
-        if failures > failures_allowed(self._trials, self.campaign.target) or not unjudged:
+        if failures > failures_allowed(self._design.looks[0], self.campaign.target) or not unjudged:
             return None
         example = max(unjudged, key=may_hide_a_failure)
         return unjudged_caveat(
@@ -239,19 +297,37 @@ class BaselineWorkflow(Workflow):
         held = self.held()
         # One condition that falls to a fifth must raise an alarm, and so must all of them failing at once.
         weak = sum(
-            not Confirmation(each.successes, each.trials, 1).alarms(MAX_TRIALS // 5)
+            not Confirmation(each.successes, each.trials, 1).alarms(DEFAULT_SIZES.confirmation // 5)
             or not Confirmation(each.successes, each.trials, len(held)).alarms(0)
             for each in held
         )
         if weak:
             yield Caveat(
                 code="weak_baseline",
-                text=f"With {self._trials} trials each, even a steep drop may raise no alarm "
+                text=f"With {self._least} trials each, even a steep drop may raise no alarm "
                 f"in {weak} of the conditions.",
-                fix="Raise --trials.",
+                fix="Raise --trials, or give --detect.",
             )
 
-    def _require_room(self, conditions: int, needed: int) -> int:
+    def _unkept_promise(self) -> Iterator[Caveat]:
+        night = Night(self.held())
+        measured = zip((each for each in self._measurements if each.holds), night.conditions, strict=True)
+        weak = [
+            f"{self.label(each.cell.request)} ({math.floor(100 * chance)}%)"
+            for each, condition in measured
+            if (chance := night.chances(condition).least) < PROMISED_POWER
+        ]
+        if weak:
+            yield Caveat(
+                code="weak_baseline",
+                text=f"A fall to {100 * night.share:g}% is caught on fewer than {PROMISED_POWER:.0%} of "
+                f"nights in {counted(len(weak), 'scenario')} whose success rate is too close to it: "
+                f"{a_few_of(weak)}.",
+                fix="Give --detect a lower rate, or make the agent more reliable there.",
+            )
+
+    def _require_room(self, conditions: int, needed: int, night: Night | None = None) -> int:
+        """The trials that the limit must allow: those `needed` or, under `--detect`, a night's if more."""
         limit = self.campaign.limits.trials
         if conditions > MAX_CONDITIONS:
             raise UsageError(
@@ -259,11 +335,14 @@ class BaselineWorkflow(Workflow):
                 f"not {conditions:,}",
                 "Use fewer levels, or pick profiles with --only.",
             )
+        what = f"a baseline of {conditions} conditions"
+        if night and self._detect and night.trials_to_catch > needed:
+            what, needed = f"a night on {what}", night.trials_to_catch
         if needed > limit:
+            less = "give --detect a lower rate" if self._design.looks[-1] > self._least else "lower --trials"
             raise UsageError(
-                f"{self.campaign.file}: a baseline of {conditions} conditions takes up to {needed} trials, "
-                f"and limits.trials is {limit}",
-                f"Raise it to {needed}, lower --trials, or pick profiles with --only.",
+                f"{self.campaign.file}: {what} takes up to {needed} trials, and limits.trials is {limit}",
+                f"Raise it to {needed}, {less}, or pick profiles with --only.",
             )
         return needed
 

@@ -16,13 +16,14 @@ from hardknock_chaos.faults.registry import faults_from
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Caveat, Trial
 from hardknock_chaos.results.base import task_in_words
-from hardknock_chaos.results.gate import Baseline, Gate
+from hardknock_chaos.results.gate import Baseline, Gate, detected_by
 from hardknock_chaos.results.pins import Pins, checks_of, models_of, pin_changes
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.preflight.preflight import Preflight
 from hardknock_chaos.studies.regression.check import RegressionCheck, gate_stages
 from hardknock_chaos.studies.regression.conditions import unjudged_caveats
 from hardknock_chaos.studies.regression.guarded_tasks import GuardedTasks
+from hardknock_chaos.studies.regression.sensitivity import Night
 from hardknock_chaos.studies.regression.spending import unguarded_spending
 from hardknock_chaos.studies.study import Study, Subject, TrialRequest
 from hardknock_chaos.studies.workflows.base import Workflow
@@ -225,6 +226,11 @@ def gate_for(
         if each.basis != campaign.basis:
             cause = f"{file} is of a {each.basis} model, and {campaign.file} has a {campaign.basis} one"
             raise UsageError(cause, again)
+    if detected_by(conditions) and (needed := Night(conditions).trials_to_catch) > campaign.limits.trials:
+        raise UsageError(
+            f"a night on {file} takes up to {needed} trials, and limits.trials is {campaign.limits.trials}",
+            f"Raise it to {needed} in {campaign.file}, or record the baseline with a lower --detect.",
+        )
     if only:  # the profiles that were not asked for have not changed by being left out
         asked = {
             key: value

@@ -26,8 +26,7 @@ def title(page):
         ({"gate": gate("steady"), "exit_code": None}, "? No sound answer: the run has not finished"),
         (
             {"gate": gate("steady", "cleared")},
-            "✓ No regression was shown in 2 scenarios. At 2 trials each, one night catches breakage, "
-            "and often misses a fall to 50% success",
+            "✓ No regression was shown in 2 scenarios",
         ),
         (
             {"gate": gate("regressed"), "exit_code": 1},

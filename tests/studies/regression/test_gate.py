@@ -138,11 +138,6 @@ def test_a_gate_is_never_green_after_a_grader_was_weakened(lab, monkeypatch):
     assert lab.json(*GATE, exit_code=3)["gate"]["changed_checks"] == ["task"]
 
 
-def test_a_green_gate_says_what_it_cannot_see():
-    _, headline = gate_verdict(Gate(conditions=[screened(baseline(), "++")], changed_pins=[]))
-    assert "often misses a fall to 50%" in headline
-
-
 @pytest.mark.parametrize("findings", [[], ["abandoned_step"]])
 def test_a_baseline_names_a_condition_that_holds_without_a_step(findings):
     held = screened(baseline(), "++").condition.model_copy(update={"findings": findings})
