@@ -17,7 +17,7 @@ from hardknock_chaos.results import RunResult
 _REFUSAL = {"kind": "rate_limit", "service": "api"}
 _BY_COUNT = Profile((_REFUSAL,), "times", tuple(range(1, 17)), "search")
 _BY_CHANCE = Profile((_REFUSAL,), "probability", tuple(n / 20 for n in range(1, 17)), "search")
-_DROPS = (0, 0.2, 0.5)
+_DROPS = (0, 0.2)
 
 
 def _agent(steps: int, retries: int, flake: float = 0, dips: tuple[int, ...] = ()) -> Agent:

@@ -126,9 +126,9 @@ def test_a_night_without_room_to_keep_the_promise_is_refused(lab):
 
 @pytest.mark.slow
 def test_a_baseline_says_where_it_cannot_keep_its_promise(tmp_path):
-    agents = {"sound": power.Agent(()), "near": power.Agent((), flake=0.17)}
-    simulation = power.Nights(tmp_path, 0)
-    result = simulation.record(power.Setup(agents, keys={"limits": {"trials": 5000}, "target": 0.76}), 0.75)
+    agents = {"sound": power.Agent(()), "near": power.Agent((), flake=0.16)}
+    simulation = power.Nights(tmp_path, 1)
+    result = simulation.record(power.Setup(agents, keys={"limits": {"trials": 5000}, "controls": 0}), 0.79)
     (caveat,) = (each for each in result.caveats if each.code == "weak_baseline")
     assert "in 1 scenario" in caveat.text and "near" in caveat.text
     sound, near = result.recorded.held
