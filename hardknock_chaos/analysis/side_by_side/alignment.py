@@ -160,6 +160,11 @@ def _whole(step: TakenStep) -> Hashable:
     return _content(step), step.request and step.request.path
 
 
+def _purpose(step: TakenStep) -> Hashable:
+    """A write that is sent again is not some later call of its kind."""
+    return _call(step), step.repeats is None
+
+
 def _service(step: TakenStep) -> Hashable:
     return step.request and step.is_work and step.request.service
 
@@ -178,10 +183,8 @@ def _partners(ours: Sequence[TakenStep], theirs: Sequence[TakenStep]) -> dict[in
                 partners[at] = candidates.popleft()
 
     mine, others = range(len(ours)), range(len(theirs))
-    for key in (_whole, _content):
+    for key in (_whole, _content, _purpose):
         pair(key, mine, others)
-    # A write that is sent again is not some later call of its kind.
-    pair(_call, *([at for at, step in enumerate(it) if not step.repeats] for it in (ours, theirs)))
     # A refused connection cannot say what it was for.
     pair(_service, [at for at in mine if _is_refused(ours[at])], others)
     pair(_service, mine, [at for at in others if _is_refused(theirs[at])])

@@ -78,7 +78,7 @@ def likeness(alignment: Alignment, *, ends_otherwise: bool) -> Iterator[str]:
         yield "Neither called a service."
     elif alignment.first_act is None:
         rest = "It differs in how it ended." if ends_otherwise else "It ended alike, too."
-        yield f"Retries apart, the agent made the same calls in both. {rest}"
+        yield f"Retries and ids apart, the agent made the same calls in both. {rest}"
     if unknown := sum(row.uncompared for row in alignment.rows):
         yield (
             f"At {counted(unknown, 'step')} the bodies are not equal, but were too large or are too old to "
@@ -134,7 +134,7 @@ def act(rows: Sequence[AlignedRow], at: int, names: Names, ends: Sequence[Exited
 
 def _gave_up(rows: Sequence[AlignedRow], at: int, side: int, names: Names, end: Exited | None) -> str:
     own, other = (step for step in rows[at].sides[:: -1 if side else 1] if step)
-    attempts = counted(len(own.attempts), "attempt")
+    attempts = counted(_tries(own), "attempt") + _with_a_reflex(own)
     went_on = any(
         step and step.is_work and step.at_ms > own.at_ms for row in rows if (step := row.sides[side])
     )
@@ -145,8 +145,17 @@ def _gave_up(rows: Sequence[AlignedRow], at: int, side: int, names: Names, end: 
     else:
         then = ", and went on" if went_on else f", and {ending(end)}" if end else ""
         said = f"it gave up {_place(own)} after {attempts}{then}"
-    tries = sum(len(each.tries) for each in other.attempts)
-    return f"In {names[side]} {said}. In {names[1 - side]}, attempt {tries} succeeded."
+    success = f"attempt {_tries(other)} succeeded{_with_a_reflex(other)}"
+    return f"In {names[side]} {said}. In {names[1 - side]}, {success}."
+
+
+def _tries(step: TakenStep) -> int:
+    return sum(len(each.tries) for each in step.attempts)
+
+
+def _with_a_reflex(step: TakenStep) -> str:
+    by_a_reflex = _tries(step) - len(step.attempts)
+    return f" (a reflex made {by_a_reflex:,} of the attempts)" if by_a_reflex else ""
 
 
 def _alone(rows: Sequence[AlignedRow], at: int, names: Names) -> str:
