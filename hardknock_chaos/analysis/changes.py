@@ -95,20 +95,20 @@ def _values(
         return max(around, key=len, default=None)
 
     by_section = grouped(differing, section_of)
-    had, has = ({section_of(key) for key in side} for side in (old, new))
+    had, has = (set(map(section_of, side)) for side in (old, new))
     for name in dict.fromkeys((*sections, *UNPINNED)):
         pin, keys = sections.get(name), by_section.get(name, [])
-        is_whole = "." in name and (name in had) != (name in has)
-        if keys and not is_whole:
+        is_in_one_run = bool(pin and None in (pin.before, pin.after) and "." in name)
+        is_in_both_files = name in had and name in has
+        if keys and (is_in_both_files or not is_in_one_run):
             for key in keys:
                 was, now = old.get(key), new.get(key)
                 part, how = _part_of(key), _how(was, now)
                 yield ChangedInput(part=part, kind="value", name=spelt[key], how=how, before=was, after=now)
-        elif pin and (keys or before is None or None not in (pin.before, pin.after)):
-            # Otherwise the file has it both times, and `--only` or `--task` left it out of one run.
+        elif pin and not (is_in_one_run and is_in_both_files):  # as when `--only` left it out
             short = next((it for it, full in _SHORT_FOR.items() if full == name), name)
             is_short = WHOLE_SET in name or any(key.startswith(f"{short}.") for key in after)
-            how = _how(pin.before, pin.after) if "." in name else "changed"
+            how = _how(pin.before, pin.after) if is_in_one_run else "changed"
             yield ChangedInput(part=_part_of(name), kind="value", name=short if is_short else name, how=how)
 
 
@@ -161,20 +161,27 @@ def _of_a_pin(change: PinChange) -> ChangedInput | None:
         return (
             ChangedInput(part=part, kind="file", name=f"the files of {whose}") if how == "changed" else None
         )
-    owner, _, last = name.removeprefix("agents.").rpartition(".")
+    if group == "models" and how != "changed":
+        return ChangedInput(part=part, kind="value", name=f"calls to {name}", how=how)
+    if change.pin.endswith(".env_file"):  # Its pin is a hash.
+        return ChangedInput(part=part, kind="value", name=_variable(name), how=how)
     words = {
-        "variables": f"${last} of {owner.split('.', 1)[-1] if part != 'agent' else owner}",
-        "models": f"the model behind {name}",
-        "agents": f"the version of {owner}",
+        "variables": _variable(name),
+        "models": f"the model that answered for {name}",
+        "agents": f"the version of {name.removesuffix('.version')}",
         "plugins": f"the plugin {name}",
         "versions": name.replace("_", "-"),
     }
-    was, now = (
-        it if it is None else ", ".join(map(str, it)) if isinstance(it, list) else str(it)
-        for it in (change.before, change.after)
-    )
-    if group == "models" and how != "changed":
-        return ChangedInput(part=part, kind="value", name=f"calls to {name}", how=how)
-    return ChangedInput(
-        part=part, kind="value", name=words.get(group, change.pin), how=how, before=was, after=now
-    )
+    said, was, now = words.get(group, change.pin), _text(change.before), _text(change.after)
+    return ChangedInput(part=part, kind="value", name=said, how=how, before=was, after=now)
+
+
+def _variable(pin: str) -> str:
+    """From a name such as `agents.naive.MODEL`."""
+    owner, _, name = pin.partition(".")[2].rpartition(".")
+    what = {"env_file": "the names in the env_file", "url": "the url"}.get(name, f"${name}")
+    return f"{what} of {owner.removesuffix('.env_file')}"
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else ", ".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -6,6 +6,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Literal
 
 How = Literal["changed", "added", "removed"]
@@ -17,8 +18,10 @@ _DEEPEST = 8
 def listing_of(files: Sequence[tuple[str, str]], most: int, always: Collection[str] = ()) -> dict[str, str]:
     """From paths with the hashes of their contents. Beyond `most`, folders stand for all but `always`."""
     others = [path for path, _ in files if path not in always]
-    depths = (None, *range(_DEEPEST, -1, -1))
-    depth = next(at for at in depths if len({_cut(path, at) for path in others}) <= most)
+    depth = None
+    if len(others) > most:
+        fitting = takewhile(lambda at: len({_cut(path, at) for path in others}) <= most, range(_DEEPEST))
+        depth = max(fitting)
     hashes = (
         (path if path in always else _cut(path, depth), hashlib.sha256(f"{path} {blob}".encode()).hexdigest())
         for path, blob in files

@@ -40,7 +40,11 @@ def changed(tmp_path, before, after):
         ),
         ("ten", "fifty", ["task.prompt: ...more than ten euros. Be... -> ...more than fifty euros. Be..."]),
         ("times: 2", "times: 3", ["profiles.outage.faults: ...503, times: 2}] -> ...503, times: 3}]"]),
-        ("profiles:", "profiles:\n  slow: {faults: [{kind: rate_limit}]}", ["profiles.slow (added)"]),
+        (
+            "profiles:",
+            "profiles:\n  slow: {faults: [{kind: rate_limit}]}",
+            ["profiles.slow (new in this run)"],
+        ),
         ("profiles:", "limits: {concurrency: 9}\nprofiles:", ["limits.concurrency: not set -> 9"]),
         (
             "agent: {command: ./agent, env: {ATTEMPTS: 6}}",
@@ -76,6 +80,34 @@ def test_a_change_is_spelt_as_the_campaign_spells_it(tmp_path, old, new, said):
 def test_no_secret_is_among_the_values(tmp_path, part):
     text = f"agent:\n  command: ./agent\n  {part.replace('SECRET', 'hunter2x9Qz')}"
     assert "hunter2" not in json.dumps(values_of(load_text(text, tmp_path / "campaign.yaml")))
+
+
+def test_a_profile_that_one_run_left_out_is_no_change():
+    inputs = Inputs(values={"profiles.outage.faults": "[{kind: http_error}]"})
+    pins = pin_changes({"settings": {"profiles.outage": "1"}}, {"settings": {"services.files": "1"}})
+    assert list(map(change_text, changes_between(pins, inputs, inputs).items)) == [
+        "services.files (new in this run)"
+    ]
+
+
+def test_without_values_the_pins_say_what_they_can_and_the_machine_comes_last():
+    def pins(mark):
+        return {
+            "versions": {"os": f"Linux {mark}"},
+            "commit": mark,
+            "models": {"gpt": [f"gpt-{mark}"]},
+            "settings": {"agents.naive": mark},
+            "graders": {"task": mark},
+            "variables": {"agents.naive.MODE": mark},
+        }
+
+    assert list(map(change_text, changes_between(pin_changes(pins("1"), pins("2"))).items)) == [
+        "agents.naive (changed)",
+        "$MODE of naive: 1 -> 2",
+        "the model that answered for gpt: gpt-1 -> gpt-2",
+        "the files of the task (changed)",
+        "os: Linux 1 -> Linux 2",
+    ]
 
 
 def test_a_rotated_key_is_a_change_with_no_values(tmp_path):
@@ -148,7 +180,7 @@ def test_a_night_names_the_values_files_and_commits_even_in_a_shallow_clone(lab)
     assert gate(lab) == [
         *of_the_agent,
         "Workspace docs/7.md (changed)",
-        "notes.txt (added)",
+        "notes.txt (new in this run)",
         f"Commits {edited} Retry `less`",
         f"{empty} Do nothing",
         f"{added} Add the baseline",
@@ -216,6 +248,6 @@ def test_a_run_says_what_got_worse_since_the_last_one(lab):
     texts = [(lab.folder / "again" / name).read_text() for name in ("summary.md", "report.html")]
     for text in (*texts, lab.cli("show", "last").stdout):
         assert "What got worse since the last run" in text
-        assert "2/2 passed then, 0/2 now" in text and "may be chance" in text
+        assert "2/2 passed then, 0/2 passed now" in text and "may be chance" in text
         assert "agent.env.ATTEMPTS: 2 -" in text
     assert "agent.env.ATTEMPTS: 1 -> 2" in lab.cli("compare", second["run"], first["run"]).stdout

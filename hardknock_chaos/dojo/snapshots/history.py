@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -30,6 +30,10 @@ class RepositoryHistory:
     def is_shallow(self) -> bool:
         return self.repository.git.line("rev-parse", "--is-shallow-repository") == "true"
 
+    def uncommitted_in(self, folder: Path) -> list[str]:
+        """Only that folder is looked at, as the repository may be a whole home."""
+        return replace(self.repository, git=replace(self.repository.git, cwd=folder)).changes()
+
     def last_to_edit(self, file: Path) -> str | None:
         """The commit that made the file what it is. A shallow clone's oldest only seems to add every file."""
         if not file.is_relative_to(self.repository.top):
@@ -37,7 +41,9 @@ class RepositoryHistory:
         path, git = file.relative_to(self.repository.top).as_posix(), self.repository.git
         records = git.records(*_LOG, "-1", "--format=%H %P", "--", f":(literal){path}")
         commit, *parents = records[0].split() if records else [""]
-        is_known = commit and (parents or not self.is_shallow) and path not in self.repository.changes()
+        is_known = (
+            commit and (parents or not self.is_shallow) and path not in self.uncommitted_in(file.parent)
+        )
         return commit if is_known else None
 
     def text_at(self, commit: str, file: Path) -> str | None:

@@ -16,6 +16,8 @@ _SHORT_VALUE = 40
 _LONGEST_PART = 60
 _LONGEST_SUBJECT = 72
 _CONTEXT = 2
+_HOW = {"changed": "changed", "added": "new in this run", "removed": "not in this run"}
+"""A file or a profile that one run did not use may still exist."""
 
 
 def change_text(change: ChangedInput) -> str:
@@ -27,7 +29,7 @@ def change_text(change: ChangedInput) -> str:
     if (value := now if was is None else was) is not None:
         shown = clipped(_flat(value), _LONGEST_PART)
         return f"{name}: not set -> {shown}" if was is None else f"{name}: {shown} -> not set"
-    return f"{name} ({change.how})"
+    return f"{name} ({_HOW[change.how]})"
 
 
 def _flat(text: str) -> str:

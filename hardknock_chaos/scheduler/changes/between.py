@@ -69,7 +69,7 @@ def _with_history(
 ) -> Changes:
     named = _commit_of(before)
     own, end = (each and history.repository.resolve(each) for each in (named, commit))
-    needs_the_file = places.baseline and not (own and before.inputs)
+    needs_the_file = not (own and before.inputs)
     of_file = history.last_to_edit(places.baseline.resolve()) if places.baseline and needs_the_file else None
     start = own or of_file
     in_git = _paths(history, start, end, before.inputs, after.inputs) if start and end else {}

@@ -83,13 +83,13 @@ def judge_hashes(campaign: Campaign, snapshot: Snapshot) -> dict[str, dict[str, 
 
 def files_by_party(
     campaign: Campaign, snapshot: Snapshot, parties: Iterable[Agent | Service | Task]
-) -> tuple[dict[Path, str], list[set[Path]]]:
+) -> tuple[dict[str, str], list[set[str]]]:
     """The snapshot's files with their ids in git, and the code that each party runs.
 
     A relative path is one of the snapshot."""
 
-    def as_path(path: str) -> Path:
-        return Path(path.removeprefix(f"{_WORKTREE}/"))
+    def as_path(path: str) -> str:
+        return path.removeprefix(f"{_WORKTREE}/")
 
     files = _Files(campaign, snapshot)
     code = [set(map(as_path, _code_of(each, campaign, files))) for each in parties]
