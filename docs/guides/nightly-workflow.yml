@@ -19,6 +19,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           submodules: recursive
+          fetch-depth: 0 # so that a report can list the commits since the baseline
           lfs: true
       - uses: actions/setup-python@v6
         with:

@@ -49,15 +49,12 @@ def _inputs(
 ) -> Inputs:
     workspace = (campaign.workspace.path or campaign.folder).resolve()
     top = repository.top if repository else workspace
-    roots = {f"{top}/": "", f"{campaign.folder}/": "$HK_CAMPAIGN_DIR/"}
-    roots.setdefault(f"{workspace}/", "$HK_WORKSPACE/")
+    roots = (f"{top}/", ""), (f"{campaign.folder}/", "$HK_CAMPAIGN_DIR/"), (f"{workspace}/", "$HK_WORKSPACE/")
 
     def name(path: str) -> str:
         """No folder of this machine is in it, so that a checkout may move."""
         whole = path if path.startswith("/") else f"{workspace}/{path}"
-        named = (
-            prefix + whole.removeprefix(root) for root, prefix in roots.items() if whole.startswith(root)
-        )
+        named = (prefix + whole.removeprefix(root) for root, prefix in roots if whole.startswith(root))
         return storable(next(named, None) or f".../{Path(whole).name}")
 
     campaign_file = name(str(campaign.file))
