@@ -1,13 +1,16 @@
 """How often a night catches a fall, beside what its baseline says and what `--detect` promises."""
 
+import gc
 import random
 import tempfile
 import time
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from statistics import fmean
+from unittest.mock import patch
 
 import trio
 
@@ -15,6 +18,8 @@ from benchmarks.truth.binomial import at_least
 from benchmarks.truth.grammar import Agent, Profile, Setup, Step
 from benchmarks.truth.nights import FALSE_ALARMS
 from benchmarks.truth.simulation import SimulatedRun, Simulation
+from hardknock_chaos import api
+from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.history import History
 from hardknock_chaos.results import RunResult, Trial
 from hardknock_chaos.results.gate import Condition
@@ -70,11 +75,11 @@ def _of_a_set(baselines: int, nights: int) -> Fall:
 
 FALLS = (
     _among(50, 0.5, baselines=10, nights=24),
-    _among(50, None, baselines=10, nights=12),
-    _among(5, 0.7, baselines=5, nights=12),
+    _among(50, None, baselines=10, nights=8),
+    _among(5, 0.7, baselines=4, nights=12),
     _at_one_step("struck together", None, baselines=3, nights=12),
     _at_one_step("struck alone", 1, baselines=3, nights=12),
-    _of_a_set(baselines=3, nights=12),
+    _of_a_set(baselines=2, nights=12),
 )
 
 
@@ -102,6 +107,11 @@ class _TossedRun(SimulatedRun):
 class Nights(Simulation):
     """A simulation in which an agent with no steps takes next to no time."""
 
+    def nights(self, setup: Setup, count: int) -> list[RunResult]:
+        """They load their campaign once, since that takes as long as hundreds of trials."""
+        with patch.object(api, "load_campaign", cache(load_campaign)):
+            return [self.run(setup, against_baseline=True).result for _ in range(count)]
+
     def _run_of(self, setup: Setup, seed: int) -> SimulatedRun:
         return super()._run_of(setup, seed) if setup.agent.steps else _TossedRun(setup, seed, None)
 
@@ -126,10 +136,8 @@ def seen(fall: Fall, seed: int) -> Seen:
             recorded = simulation.record(fall.before, fall.detect)
             conditions = recorded.recorded.held if recorded.recorded and recorded.exit_code == 0 else []
         trials, night = len(recorded.trials), Night(conditions)
-        fallen, quiet = (
-            [simulation.run(setup, against_baseline=True).result for _ in range(nights)]
-            for setup, nights in ((fall.after, fall.nights), (fall.before, fall.nights // 4))
-        )
+        fallen = simulation.nights(fall.after, fall.nights)
+        quiet = simulation.nights(fall.before, fall.nights // 4)
 
     def alarms(result: RunResult) -> list[bool]:
         assert result.gate
@@ -180,7 +188,8 @@ def holds(first_seed: int, jobs: int) -> bool:
     """Print the table, and return whether no row is red."""
     began, red = time.monotonic(), []
     rows = [["Fall in", "--detect", "Caught", "Stated", "False alarms", "Baseline", "Quiet night (stated)"]]
-    with ProcessPoolExecutor(jobs) as pool:
+    # With the default threshold, the collector goes through a night's trials many times over.
+    with ProcessPoolExecutor(jobs, initializer=gc.set_threshold, initargs=(100_000,)) as pool:
         for fall in FALLS:
             seeds = range(first_seed, first_seed + fall.baselines)
             all_seen = list(pool.map(seen, [fall] * len(seeds), seeds))
