@@ -5,6 +5,7 @@ from markdown_it import MarkdownIt
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+GUIDES = [ROOT / "docs/tutorial.md", *sorted((ROOT / "docs/guides").glob("*.md"))]
 
 
 def tokens(page):
@@ -14,3 +15,8 @@ def tokens(page):
 def code_blocks(page):
     """The language and the text of each fenced block."""
     return [(token.info, token.content) for token in tokens(page) if token.type == "fence"]
+
+
+def command_lines(block):
+    """The lines of a shell block, with continued ones joined."""
+    return block.replace("\\\n", "").splitlines()

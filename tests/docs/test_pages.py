@@ -8,7 +8,7 @@ import yaml
 
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.cli.group import group
-from tests.docs.pages import PAGES, code_blocks, tokens
+from tests.docs.pages import GUIDES, PAGES, code_blocks, tokens
 from tests.support import ROOT
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -44,16 +44,18 @@ def test_every_link_resolves(page):
         assert not anchor or anchor in anchors(target), link
 
 
-def test_the_readme_links_to_every_page():
-    assert {ROOT / link.partition("#")[0] for link in links(PAGES[0])} >= set(PAGES[1:])
+def linked_from(page):
+    return {(page.parent / link.partition("#")[0]).resolve() for link in links(page)}
+
+
+def test_the_readme_links_to_the_index_and_the_index_to_every_page():
+    readme, index = ROOT / "README.md", ROOT / "docs/README.md"
+    assert index in linked_from(readme)
+    assert set(PAGES) - linked_from(index) - {readme, index} == set()
 
 
 def campaigns(page):
-    text = ""
-    for language, block in code_blocks(page):
-        if language == "yaml":
-            text = text + block if block.startswith("# the end of") else block
-            yield completed(text)
+    return [completed(block) for language, block in code_blocks(page) if language == "yaml"]
 
 
 def completed(excerpt):
@@ -63,12 +65,12 @@ def completed(excerpt):
     return excerpt + "".join(text for key, text in SURROUNDINGS.items() if not keys & {key, f"{key}s"})
 
 
-# That page's campaign needs its plugin, and is loaded and run in tests/plugins/.
-WITHOUT_PLUGINS = [page for page in PAGES if page.name != "plugins.md"]
+# The guides' campaigns are run by test_guides.py, and the plugin's by tests/plugins/.
+NOT_RUN = [page for page in PAGES if page not in GUIDES and page.name != "plugins.md"]
 
 
 @pytest.mark.parametrize(
-    "text", [pytest.param(text, id=page.name) for page in WITHOUT_PLUGINS for text in campaigns(page)]
+    "text", [pytest.param(text, id=page.name) for page in NOT_RUN for text in campaigns(page)]
 )
 def test_every_campaign_loads(text, lab, monkeypatch):
     for name in ("OPENAI_API_KEY", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
