@@ -1,4 +1,4 @@
-# Record what holds today, then check each night that it still does. docs/reference/gate.md explains the gate.
+# Record what holds today, then check each night that it still does. See docs/guides/set-up-the-nightly-gate.md.
 #
 #   hardknock-chaos baseline campaigns/nightly.yaml --file nightly.baseline.json
 #   hardknock-chaos run campaigns/nightly.yaml --baseline nightly.baseline.json
