@@ -36,7 +36,7 @@ def test_a_replay_is_worded_by_what_ran_now_and_names_a_limit_that_stopped_it(la
     mutant = next(trial["id"] for trial in lab.run({**spec, "task": task})["trials"] if trial["mutant"])
     lab.campaign({**spec, "task": {**task, "prompt": "the new words"}})
     shown = lab.cli("replay", mutant).stdout
-    assert shown.startswith("MUTANT REJECTED") and "the new words" in shown
+    assert "\nMUTANT REJECTED" in shown and "the new words" in shown
     lab.campaign({**spec, "task": task, "limits": {"duration": "1ms"}})
     assert "limits.duration" in lab.json("replay", mutant, exit_code=3)["caveats"][0]["text"]
 

@@ -52,7 +52,8 @@ def _section(section: blocks.Section, brief: bool) -> Iterator[RenderableType]:
     if shown:
         yield cell(section.heading, "bold underline")
     for at, block in enumerate(shown):
-        if at and isinstance(block, blocks.Table | blocks.Statements):
+        is_apart = isinstance(block, blocks.Table | blocks.Statements | blocks.CodeChange)
+        if at and (is_apart or isinstance(shown[at - 1], blocks.CodeChange)):
             yield cell("")
         yield from _block(block, brief)
 
