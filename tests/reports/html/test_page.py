@@ -8,7 +8,7 @@ from hardknock_chaos.history import History, Noted
 from hardknock_chaos.reports.html.trend import trend
 from hardknock_chaos.results import Caveat, Controls
 from tests.reports.html.parts import MARKUP, details, gate, page_of, required, two_axes
-from tests.reports.samples import FAILED, THROTTLED, broke, envelope, held, result, unknown
+from tests.reports.samples import FAILED, THROTTLED, broke, envelope, held, result
 
 
 def title(page):
@@ -18,24 +18,15 @@ def title(page):
 @pytest.mark.parametrize(
     ("fields", "expected"),
     [
-        ({}, "Breaking points found in 4 of 4 profiles"),
-        ({"requirements": required("met", "met")}, "✓ 2 of 2 requirements met"),
-        ({"requirements": required("met", "missed"), "exit_code": 1}, "✕ 1 of 2 requirements missed"),
-        ({"requirements": required("met"), "exit_code": 3}, "? No sound answer"),
-        ({"requirements": required("met"), "exit_code": 4}, "? No sound answer: the harness had trouble"),
-        ({"gate": gate("steady"), "exit_code": None}, "? No sound answer: the run has not finished"),
-        (
-            {"gate": gate("steady", "cleared")},
-            "✓ No regression was shown in 2 scenarios",
-        ),
-        (
-            {"gate": gate("regressed"), "exit_code": 1},
-            "✕ Worse than the baseline: 1 of 1 scenario regressed",
-        ),
-        (
-            {"envelopes": [envelope(THROTTLED, "times", unknown(1))]},
-            "No breaking point found, but 1 of 1 profile undecided",
-        ),
+        ({}, "Measured only: nothing was required"),
+        ({"requirements": required("met"), "envelopes": [], "trials": []}, "✓ Nothing here blocks shipping"),
+        ({"requirements": required("met")}, "Nothing here blocks shipping"),  # beside what broke
+        ({"requirements": required("met", "missed"), "exit_code": 1}, "✕ Do not ship"),
+        ({"requirements": required("met"), "exit_code": 3}, "? Cannot tell whether to ship"),
+        ({"requirements": required("met"), "exit_code": 4}, "? Cannot tell whether to ship"),
+        ({"gate": gate("steady"), "exit_code": None}, "? Cannot tell whether to ship"),
+        ({"gate": gate("steady", "cleared"), "envelopes": []}, "✓ Nothing here blocks shipping"),
+        ({"gate": gate("regressed"), "exit_code": 1}, "✕ Do not ship"),
     ],
 )
 def test_the_title_is_the_answer(fields, expected):
@@ -57,7 +48,7 @@ def test_a_regression_comes_first_with_its_cause_and_what_changed():
 def test_two_axes_make_one_map_with_a_sign_in_each_cell():
     page = page_of(result(envelopes=two_axes()))
     assert page.count("<figure") == 1
-    assert "".join(re.findall(r'<b><span aria-hidden="true">(.)', page)) == "✓✓✓✓?✕✓✕✕"
+    assert "".join(re.findall(r'<b><span aria-hidden="true">(.)', page)) == "✓✓✓✓✕✓✕✕"  # none if not tried
 
 
 def test_names_stay_text():
