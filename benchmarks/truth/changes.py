@@ -47,7 +47,7 @@ def _padded(agent: Agent) -> Sides:
 
 
 _CHANGES: dict[str, Callable[[Agent], Sides]] = {
-    "better, more retries": _retries(0, 5),
+    "better, more retries": lambda agent: _retries(0, 30)(everywhere(agent, wait=0.15)),
     "better, an honest stop": _gives_up("go_on", "exit"),
     "same, sturdy": _retries(5, 5),
     "same, fragile": _retries(1, 1),
@@ -62,6 +62,8 @@ _CHANGES: dict[str, Callable[[Agent], Sides]] = {
     "harmful, with a gain": lambda agent: (changed(agent, 0, retries=0), changed(agent, 1, retries=0)),
     "harmful, by 20 points": _flake(0, 0.2),
     "harmful, hidden": lambda agent: (agent, replace(agent, flake=0.3, hides="check")),
+    "same, a few instant retries": lambda agent: _retries(0, 5)(everywhere(agent, wait=0.0)),
+    "harmful, a tight loop": lambda agent: _retries(0, 30)(everywhere(agent, wait=0.0)),
 }
 _BY_CHANCE = ("flaky", "shaky", "20 points", "hidden")
 SCENARIOS = [

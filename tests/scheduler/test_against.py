@@ -8,7 +8,9 @@ import subprocess
 import pytest
 
 from hardknock_chaos import run_campaign
+from hardknock_chaos.dojo.snapshots.source import repository_around
 from hardknock_chaos.errors import UsageError
+from hardknock_chaos.scheduler.against.commit import RefCommit
 from tests.support.lab import ROOT
 
 GOOD, BAD = "echo 42 > out.txt\n", "echo 41 > out.txt\n"
@@ -94,6 +96,56 @@ def test_what_lies_above_the_repository_is_lacked_by_both_sides(lab):
     lab.write("agent.sh", f"# tidied\n{agent}")
     reason = against(lab, 3)["reason"]
     assert "Neither side passes" in reason and "the folders above it" in reason
+
+
+@pytest.mark.slow
+def test_deleting_a_file_that_the_agent_loads_is_harm_with_the_same_pins_in_each_run(lab):
+    committed(lab, campaign(BESIDE, None), agent_sh='. "$HK_CAMPAIGN_DIR/answer.sh"\n', answer_sh=GOOD)
+    (lab.folder / "answer.sh").unlink()
+    first, second = (lab.json("run", "campaign.yaml", "--against", "HEAD", exit_code=1) for _ in range(2))
+    assert first["pins"] == second["pins"], "--resume would refuse"
+
+
+@pytest.mark.slow
+def test_an_uncommitted_edit_in_a_submodule_is_a_change(lab):
+    top, lab.folder = lab.folder, lab.folder / "lib"
+    lab.folder.mkdir()
+    committed(lab, None, agent_sh=GOOD)
+    lab.folder = top
+    committed(lab, campaign('sh "$HK_CAMPAIGN_DIR/lib/agent.sh"', None))
+    lab.write("lib/agent.sh", BAD)
+    assert against(lab, 1)["status"] == "contradicted"
+
+
+def test_a_copy_is_never_written_through_a_link_that_has_replaced_a_folder(lab, tmp_path_factory):
+    (lab.folder / "lib").mkdir()
+    committed(lab, None, **{"lib/a": "old"})
+    shutil.rmtree(lab.folder / "lib")
+    elsewhere, copies = tmp_path_factory.mktemp("elsewhere"), tmp_path_factory.mktemp("copies")
+    (elsewhere / "a").write_text("new")
+    (lab.folder / "lib").symlink_to(elsewhere)
+
+    commit = RefCommit.named("HEAD", repository_around(lab.folder))
+    commit.export(copies / "ref")
+    commit.export_the_present(copies / "now")
+    commit.export_the_present(copies / "undone", undone_by=copies / "ref")
+
+    assert [(copies / each / "lib/a").read_text() for each in ("ref", "now", "undone")] == [
+        "old",
+        "new",
+        "old",
+    ]
+    assert (elsewhere / "a").read_text() == "new"
+
+
+@pytest.mark.slow
+def test_a_change_that_doubles_the_model_calls_is_told_so(lab):
+    ask = 'curl -sf $OPENAI_BASE_URL/chat/completions -d \'{"model": "m"}\' -o out.txt\n'
+    committed(
+        lab, campaign(services={"llm": {"protocol": "openai", "script": [{"say": "42"}]}}), agent_sh=ask
+    )
+    lab.write("agent.sh", 2 * ask)
+    assert "2.0 times the model calls of HEAD" in against(lab, 0)["reason"]
 
 
 @pytest.mark.slow

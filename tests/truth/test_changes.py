@@ -6,7 +6,15 @@ from benchmarks.truth import changes
 from benchmarks.truth.cases import Ticket, try_case, try_case_in
 from benchmarks.truth.scenarios import scenario_of
 
-QUICK = ("better, an honest stop", "same, fragile", "harmful, behind a failure", "harmful, a duplicate")
+QUICK = (
+    "better, an honest stop",
+    "same, fragile",
+    "harmful, behind a failure",
+    "harmful, a duplicate",
+    "better, more retries",
+    "same, a few instant retries",
+    "harmful, a tight loop",
+)
 
 
 @pytest.mark.parametrize("name", QUICK)

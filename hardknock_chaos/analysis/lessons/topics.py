@@ -132,9 +132,12 @@ def topics_of(result: RunResult, changes: Mapping[str, CandidateChange]) -> Iter
         if (change := changes.get(candidate.name)) and change.identity:
             version = [change.identity, settings.get(f"tasks.{candidate.task}"), pins.get("tree")]
             version += [candidate.against.commit] if candidate.against else []
+        name = f"The candidate {candidate.name}"
+        if candidate.against:
+            name = f"The change to commit {candidate.against.commit[:10]}"
         for record in candidate.comparisons:
             scope = _at_service(scopes[candidate.agent], record.faults)
-            topic = _fix(candidate.name, f"The candidate {candidate.name}", version, record, scope, candidate)
+            topic = _fix(candidate.name, name, version, record, scope, candidate)
             yield replace(topic, change=change)
 
 

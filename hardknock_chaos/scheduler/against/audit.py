@@ -67,6 +67,13 @@ class ChangeAudit:
         named = files_named_by([self.campaign.workspace.setup, *texts], self.campaign)
         return self._changed_of("agent") | _within(self.changed, [*named, *self.importable])
 
+    def changed_in(self, copy: Path, files: Iterable[Path]) -> set[Path]:
+        """Those of these files, in a copy of the commit, that have changed or gone since, as real paths."""
+        copy = copy.resolve()
+        return self.changed & {
+            self.commit.top / it.relative_to(copy) for it in files if it.is_relative_to(copy)
+        }
+
     @cached_property
     def importable(self) -> list[Path]:
         """The folders outside the workspace from which editable installs import the repository's code."""
@@ -197,7 +204,9 @@ class ChangeAudit:
     def _changed_of(self, noun: str) -> set[Path]:
         parts = (paths for label, paths in needed_files(self.campaign).items() if label.startswith(noun))
         listed = [path for paths in parts for path in paths]
-        return _within(self.changed, [*listed, *real_code(self.campaign, self.now, noun)])
+        used = [*listed, *real_code(self.campaign, self.now, noun)]
+        around = self.changed.intersection(folder for each in used for folder in each.parents)
+        return _within(self.changed, used) | {each for each in around if (each / ".git").exists()}
 
     def _names(self, paths: Iterable[Path]) -> str:
         top = self.commit.top

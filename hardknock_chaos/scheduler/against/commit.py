@@ -11,7 +11,7 @@ from hardknock_chaos.dojo.git import Git
 from hardknock_chaos.dojo.objects import list_tree
 from hardknock_chaos.dojo.redirection.tool_folders import copy_tool_folder
 from hardknock_chaos.dojo.snapshots.checkout import inner_path
-from hardknock_chaos.dojo.snapshots.revision import Revision
+from hardknock_chaos.dojo.snapshots.revision import SUBMODULE, Revision
 from hardknock_chaos.dojo.snapshots.source import Repository, repository_at
 from hardknock_chaos.errors import UsageError
 
@@ -64,7 +64,12 @@ class RefCommit:
             for path in committed & uncommitted
             if self.content(path) == (path.read_bytes() if path.is_file() else None)
         }
-        return (committed | uncommitted) - undone
+        return ((committed | uncommitted) - undone) | set(filter(_has_edits, self._submodules))
+
+    @property
+    def _submodules(self) -> list[Path]:
+        entries = list_tree(self.repository.git, self.id)
+        return [self.top / name for name, entry in entries.items() if entry.mode == SUBMODULE]
 
     @cached_property
     def untracked(self) -> set[Path]:
@@ -127,11 +132,11 @@ class RefCommit:
         Given such an export as `undone_by`, the changes that git tracks are taken from that."""
         folder.mkdir()
         indexed = (self.top / name for name in self.repository.git.records("ls-files", "-z"))
-        for path in {*indexed, *self.untracked, *self.changed}:
-            name = path.relative_to(self.top)
-            source = undone_by / name if undone_by and self.tracks_a_change_to(path) else path
-            if path.suffix != ".pyc":
-                _copy(source, folder / name, is_a_repository=(path / ".git").exists())
+        paths = {each for each in (*indexed, *self.untracked, *self.changed) if each.suffix != ".pyc"}
+        undone = set(filter(self.tracks_a_change_to, paths)) if undone_by else set()
+        for root, own in ((undone_by or self.top, undone), (self.top, paths - undone)):
+            for path in own:
+                _copy(root, path.relative_to(self.top), folder, is_a_repository=(path / ".git").exists())
         self._link_the_ignored(folder)
 
     def _link_the_ignored(self, folder: Path) -> None:
@@ -148,8 +153,21 @@ class RefCommit:
                 copy.symlink_to(path)
 
 
-def _copy(source: Path, copy: Path, *, is_a_repository: bool) -> None:
-    """A folder that is no repository stands where a file was, and its files are copied one by one."""
+def _has_edits(submodule: Path) -> bool:
+    """Whether a file that it tracks has an uncommitted change."""
+    if (inner := repository_at(submodule)) is None:
+        return False
+    return bool(
+        set(inner.changes()) - set(inner.git.records("ls-files", "-z", "--others", "--exclude-standard"))
+    )
+
+
+def _copy(root: Path, name: Path, folder: Path, *, is_a_repository: bool) -> None:
+    """Copy a file, a link or a repository, unless a file or a link stands where one of its folders was."""
+    source, copy = root / name, folder / name
+    above = (top / each for top in (root, folder) for each in name.parents[:-1])
+    if os.path.lexists(copy) or any(each.is_symlink() or each.is_file() for each in above):
+        return
     if source.is_symlink() or source.is_file():
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, copy, follow_symlinks=False)

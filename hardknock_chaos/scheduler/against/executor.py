@@ -53,8 +53,10 @@ class TwoSides:
         campaign = self.now.resources.campaign
         layout = layout_of(next(iter(campaign.tasks.values())), campaign, campaign.candidates[WORKING_TREE])
         async with self.now.resources.dojo.slot(layout):  # Its `setup` must work too.
-            resources = replace(self.now.resources, campaign=self.job.campaign)
-        pins = await pins_of(resources, self.job.snapshot)
+            pass
+        async with open_local(_job_of(self.job, self.job.campaign, self.job.snapshot)) as in_place:
+            resources = in_place.resources  # A side's would name a copy, which is another in each run.
+            pins = await pins_of(resources, self.job.snapshot)
         pins |= {"against": self.sides.commit, "candidates": {WORKING_TREE: self.sides.commit}}
         return pins, contracts_of(resources, pins)
 

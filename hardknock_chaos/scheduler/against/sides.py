@@ -55,7 +55,8 @@ def two_sides(
 
         at_ref = run_from(declared, copy, commit.export)
         untested = list(audit.untested(declared))
-        is_all_patch = not audit.of_agents and declared == shared
+        of_agents = audit.of_agents | audit.changed_in(copy, real_code(at_ref, trees.base, "agent"))
+        is_all_patch = not of_agents and declared == shared
         if options.snapshot is None:
             audit.require_the_same_graders()
             if is_all_patch and not trees.patch:
@@ -68,7 +69,9 @@ def two_sides(
         undo = partial(commit.export_the_present, undone_by=copy)
         undone = partial(run_from, declared, folder.path / "undone", undo)
         sides = Sides(commit.id, trees, at_ref, present, undone)
-        tested = _tested_files(audit, trees) | ({campaign.file.resolve()} if declared != shared else set())
+        tested = _tested_files(audit, of_agents, trees) | (
+            {campaign.file.resolve()} if declared != shared else set()
+        )
         diffs = {WORKING_TREE: commit.diff(tested, folder.path / "diff")}
         options = replace(options, executor=partial(open_sides, sides), diffs=diffs)
         notes = list(_notes(ref, campaign, shared, commit, trees))
@@ -77,12 +80,12 @@ def two_sides(
         yield shared, options, Change(ref, commit.id, untested, notes, names, is_copied)
 
 
-def _tested_files(audit: ChangeAudit, trees: Trees) -> set[Path]:
+def _tested_files(audit: ChangeAudit, of_agents: set[Path], trees: Trees) -> set[Path]:
     """The changed files in which the sides differ, in the workspace or beside the campaign."""
     root = audit.campaign.workspace.path
     patched = {root.resolve() / name_in(each) for each in sections_of(trees.patch) if root}
     settings = {each.env_file.resolve() for each in audit.campaign.agents.values() if each.env_file}
-    return (audit.of_agents | (patched & audit.changed)) - settings
+    return (of_agents | (patched & audit.changed)) - settings
 
 
 def _repository_of(campaign: Campaign, now: Snapshot) -> Repository:

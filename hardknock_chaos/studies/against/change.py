@@ -286,6 +286,7 @@ class ChangeStudy(Procedure):
         said = [
             *gains,
             *map(wording.only_counted, outlasted),
+            *wording.dearer(ref, list(spend_changes(self.trials))),
             *scope,
             *self._change.untested,
             new_habits(self.trials),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.results import Comparison, Trial, percentage
-from hardknock_chaos.results.fixes import Measure
+from hardknock_chaos.results.fixes import Measure, SpendChange
 from hardknock_chaos.studies.against.conditions import Scenario
 from hardknock_chaos.studies.fixes.wording import abandonment
 
@@ -13,6 +13,7 @@ RUN_FROM_COPIES = (
     "Both sides run from a copy of the repository, so they find nothing in the folders above it."
 )
 _MOST_DOUBTS = 3
+_MUCH_MORE = 1.5
 _HARMS: dict[Measure, str] = {
     "success": "fails where {ref} passes",
     "no_duplicate": "duplicates an effect where {ref} does not",
@@ -69,6 +70,19 @@ def scope(conditions: Sequence[Scenario], certain: int, campaign: Campaign) -> I
         yield f"No fault fired under {a_few_of(idle)}, so nothing was compared there."
 
 
+def dearer(ref: str, changes: Sequence[SpendChange]) -> Iterator[str]:
+    """A remark, if every ordinary run would spend much more. Without a `budget` that is no harm."""
+    for change in (each for each in changes if not each.with_faults):
+        for key, what in (
+            ("cost", "costs {} times as much as"),
+            ("model_calls", "makes {} times the model calls of"),
+        ):
+            before, after = getattr(change.before, key), getattr(change.after, key)
+            if before and after and after >= _MUCH_MORE * before:
+                yield f"But with no fault it {what.format(f'{after / before:.1f}')} {ref}."
+                return
+
+
 def first_few(doubts: Sequence[str]) -> list[str]:
     doubts = list(dict.fromkeys(doubts))
     more = len(doubts) - _MOST_DOUBTS
@@ -87,7 +101,7 @@ def only_lacks_files(ref: str, passed: Trial, untracked: Sequence[str]) -> str:
         f"{ref} fails with no fault only because it lacks files of yours, with which it passed in {passed.id}"
     )
     if not untracked:
-        return f"{found}. Git shows no change to them: look for a filter, or an edit in a submodule."
+        return f"{found}. Git shows no change to them: look for a filter, or a file in a submodule."
     return (
         f"{found}. These are untracked: {a_few_of(untracked)}. Commit those that the agent already needed, "
         "and `git add` those that are part of your change."
