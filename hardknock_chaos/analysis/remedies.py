@@ -15,6 +15,7 @@ Remedy = Literal[
     "retry_only_the_call",
     "set_a_timeout",
     "limit_retries",
+    "keep_one_loop",
     "wait_longer",
     "retry",
     "report_failure",
@@ -101,7 +102,8 @@ def remedy_of(trial: Trial) -> Remedy:
         return "stop_for_good"
     if trial.crash == "programming_error" and trial.cause == "crashed" and name in _PLAIN_ERRORS:
         return "report_failure"  # It took an error for a reply, and would again after its last retry.
-    return remedies.get(name, "unknown")
+    remedy = remedies.get(name, "unknown")
+    return "keep_one_loop" if remedy == "retry" and trial.retry_rounds else remedy
 
 
 def deciding_fault(trial: Trial) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from hardknock_chaos.analysis.remedies import Harm, Remedy
-from hardknock_chaos.results import StruckCall
+from hardknock_chaos.analysis.remedies import Harm, Remedy, deciding_fault, harm_of
+from hardknock_chaos.results import Trial
 
 Layer = Literal["framework", "sdk", "http"]
 """Where a client lies. Each is built on those after it."""
@@ -43,13 +43,18 @@ class CallFilter(_Data):
     to_tool: bool | None = None
     streams: bool | None = None
     is_write: bool | None = None
+    is_stacked: bool | None = None
+    """One retry loop ran inside another."""
 
-    def fits(self, call: StruckCall, fault: str, harm: Harm) -> bool:
-        flags = self.model_dump(exclude={"call", "faults", "harms"}, exclude_none=True)
+    def fits(self, failed: Trial) -> bool:
+        if (call := failed.struck) is None:
+            return False
+        flags = self.model_dump(exclude={"call", "faults", "harms", "is_stacked"}, exclude_none=True)
         return (
             fnmatchcase(call.call, self.call)
-            and (self.faults is None or fault in self.faults)
-            and (self.harms is None or harm in self.harms)
+            and (self.faults is None or deciding_fault(failed).get("kind") in self.faults)
+            and (self.harms is None or harm_of(failed) in self.harms)
+            and self.is_stacked in (None, bool(failed.retry_rounds))
             and all(getattr(call, name) == wanted for name, wanted in flags.items())
         )
 
@@ -83,11 +88,10 @@ class KnownClient(_Data):
     that is not sent is empty, `body` is the body, and a group named `version` gives the client's version."""
     recipes: list[Template] = []
 
-    def template_for(self, remedy: Remedy, call: StruckCall, fault: str, harm: Harm) -> Template | None:
-        fitting = (
-            each for each in self.recipes if remedy in each.remedies and each.when.fits(call, fault, harm)
+    def template_for(self, remedy: Remedy, failed: Trial) -> Template | None:
+        return next(
+            (each for each in self.recipes if remedy in each.remedies and each.when.fits(failed)), None
         )
-        return next(fitting, None)
 
 
 @cache

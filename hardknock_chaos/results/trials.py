@@ -281,6 +281,8 @@ class Contract(Record):
     cohort: str | None = None
     forbid: list[dict[str, Any]] = []
     checks: list[str] = []
+    budget: dict[str, float] = {}
+    """Those of `cost`, `duration` and `attempts` that the task bounds."""
 
 
 class Mutant(Record):

@@ -18,7 +18,8 @@ import yaml
 
 from benchmarks.field.measure import NODE_MODULES, PATH, ROOT
 from hardknock_chaos import run_campaign
-from hardknock_chaos.analysis.remedies import remedy_of
+from hardknock_chaos.analysis.remedies import deciding_fault, remedy_of
+from hardknock_chaos.recipes.catalogue import known_clients
 from hardknock_chaos.recipes.choice import recipe_for_trial
 from tests.support import offline
 
@@ -32,6 +33,12 @@ class NotProvedError(Exception):
 
 def load(client):
     return yaml.safe_load((PROOFS / client / "proof.yaml").read_text())
+
+
+def remedy_in(client, case):
+    """The one that the case proves. Unless it says, that is its recipe's first."""
+    (recipe,) = (each for each in known_clients()[client].recipes if each.name == case["recipe"])
+    return case.get("remedy", recipe.remedies[0])
 
 
 def prove(client, *recipes):
@@ -67,6 +74,8 @@ def _prove_case(client, campaign, case, folder):
     if recipe is None or (recipe.client, recipe.name) != (client, case["recipe"]):
         given = recipe and f"{recipe.client}'s {recipe.name}"
         raise NotProvedError(f"{remedy_of(failed)} at {failed.struck!r} got {given}: {_endings(result)}")
+    if remedy_of(failed) != remedy_in(client, case):
+        raise NotProvedError(f"the case is for {remedy_in(client, case)}, and called for {remedy_of(failed)}")
     if recipe.version not in (None, recipe.tested_with):
         raise NotProvedError(f"the wire says {recipe.version}, and tested_with is {recipe.tested_with}")
 
@@ -78,19 +87,21 @@ def _prove_case(client, campaign, case, folder):
         each.succeeded and each.faults_fired and each.crash != "programming_error" for each in trials
     ):
         raise NotProvedError(f"with the recipe: {_endings(result)}\n{recipe.change}")
+    proof = f"{failed.cause}, and then {trials[0].verdict}: {trials[0].reason}"
     if case.get("spares_a_spent_quota"):
-        _check_a_spent_quota(campaign, failed.struck.service, folder)
-    return f"{failed.cause}, and then {trials[0].verdict}: {trials[0].reason}"
+        if not deciding_fault(failed).get("permanent"):
+            result, trials = _under_a_spent_quota(campaign, failed.struck.service, folder)
+        if (attempts := [each.max_attempts for each in trials]) != [1]:
+            raise NotProvedError(f"a spent quota was tried {attempts} times: {_endings(result)}")
+    return proof
 
 
-def _check_a_spent_quota(campaign, service, folder):
+def _under_a_spent_quota(campaign, service, folder):
     fault = {"kind": "rate_limit", "service": service, "permanent": True, "at": 1}
     (folder / "campaign.yaml").write_text(
         yaml.safe_dump(campaign | {"profiles": {"quota": {"faults": [fault]}}})
     )
-    result, trials = _run(folder)
-    if (attempts := [each.max_attempts for each in trials]) != [1]:
-        raise NotProvedError(f"a spent quota was tried {attempts} times: {_endings(result)}")
+    return _run(folder)
 
 
 def _run(folder):

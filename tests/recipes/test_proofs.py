@@ -1,6 +1,7 @@
 """Every recipe turns a failing trial of a real agent on its client into a pass."""
 
 import re
+import subprocess
 
 import pytest
 
@@ -13,11 +14,12 @@ each_client = pytest.mark.parametrize("name", known_clients())
 
 
 @each_client
-def test_every_recipe_has_a_case(name):
-    recipes = [each.name for each in known_clients()[name].recipes]
+def test_every_remedy_of_every_recipe_has_a_case(name):
+    recipes = known_clients()[name].recipes
+    proved = {(case["recipe"], proving.remedy_in(name, case)) for case in proving.load(name)["cases"]}
 
-    assert len(recipes) == len(set(recipes))
-    assert {case["recipe"] for case in proving.load(name)["cases"]} == set(recipes)
+    assert len(recipes) == len({each.name for each in recipes})
+    assert proved == {(each.name, remedy) for each in recipes for remedy in each.remedies}
 
 
 @pytest.mark.parametrize("name", [name for name, client in known_clients().items() if client.package])
@@ -26,6 +28,16 @@ def test_tested_with_is_the_pinned_version(name):
     pins = " ".join(file.read_text() for file in (ROOT / "benchmarks" / "clients").iterdir())
 
     assert re.search(rf'(^|[\s"]){client.package}(\[\S+\])?(==|@){client.tested_with}\b', pins)
+
+
+@pytest.mark.slow
+def test_fetch_is_tested_with_the_node_that_runs_its_proof():
+    if reason := measure.obstacle():
+        pytest.skip(reason)
+
+    version = subprocess.check_output(["node", "--version"], env={"PATH": measure.PATH}, text=True)
+
+    assert version.startswith(f"v{known_clients()['fetch'].tested_with}.")
 
 
 @pytest.mark.slow

@@ -8,13 +8,13 @@ import pytest
 from hardknock_chaos.protocols.messages import Request
 from hardknock_chaos.recipes.catalogue import BackOff, known_clients
 from hardknock_chaos.recipes.choice import with_recipes
-from hardknock_chaos.recipes.fitting import Demand, filled, retries_to_outlast
+from hardknock_chaos.recipes.fitting import NOTHING, Demand, filled, retries_to_outlast
 from hardknock_chaos.recipes.recognition import recognise
 from hardknock_chaos.reports.markdown import to_markdown
 from hardknock_chaos.reports.model.summary import summarise
 from hardknock_chaos.reports.terminal.layout import render
 from hardknock_chaos.reports.terminal.summary import summary_blocks
-from hardknock_chaos.results import Client, RecipeCheck, Reflex
+from hardknock_chaos.results import Client, Contract, RecipeCheck, Reflex
 from tests.recipes import manual
 from tests.reports.scans import profile, scan
 
@@ -83,7 +83,8 @@ def test_retries_outlast_an_outage_with_the_shortest_waits_under_the_cap(seconds
 
 
 def test_every_placeholder_of_every_recipe_is_filled():
-    changes = [filled(each, Demand(4, 3, 60, 30)) for own in known_clients().values() for each in own.recipes]
+    templates = [each for own in known_clients().values() for each in own.recipes]
+    changes = [filled(each, Demand(4, 3, 60, 30), NOTHING, {}) for each in templates]
     assert changes and not [each for each in changes if "{{" in each]
 
 
@@ -99,6 +100,27 @@ def test_retries_fit_the_worst_of_the_profiles_and_a_supported_reflex():
     assert "Verified As a reflex," in said(result)
     refuted = scanned(trials, reflexes=[back_off(trials[0], status="contradicted")])
     assert "max_retries=4," in refuted.findings[0].recipe.change
+
+
+def test_no_recipe_adds_retries_to_an_agent_whose_loops_are_stacked():
+    stacked = [each.model_copy(update={"retry_rounds": 4}) for each in throttled(12)]
+    reset = sent_by(OPENAI, profile("llm", "unreachable", "at", {1: "fail"}, times=1))
+    result = scanned(stacked, reset)
+
+    assert {each.remedy: each.recipe for each in result.findings} == {"keep_one_loop": None, "retry": None}
+    assert "One retry loop runs inside another" in said(result)
+
+
+@pytest.mark.parametrize(
+    ("budget", "retries"),
+    [({"attempts": 4}, 3), ({"attempts": 3}, None), ({"duration": 5}, 3), ({"duration": 3}, None)],
+)
+def test_retries_stay_within_the_budget_or_there_is_no_recipe(budget, retries):
+    trials = throttled(3)
+    contract = Contract(task=trials[0].task, hash="", prompt="", budget=budget)
+    recipe = scanned(trials, contracts=[contract]).findings[0].recipe
+
+    assert f"max_retries={retries}," in recipe.change if retries else recipe is None
 
 
 def test_a_timeout_does_not_cut_off_a_reply_that_the_agent_now_survives():

@@ -15,6 +15,7 @@ ADVICE: dict[Remedy, str] = {
     "retry_only_the_call": "Retry only the call that failed, or give each write a fixed Idempotency-Key.",
     "set_a_timeout": "Set a timeout on each call and each read of a stream; then retry or exit non-zero.",
     "limit_retries": "Cap the number of retries and their total wait, and then exit non-zero.",
+    "keep_one_loop": "One retry loop runs inside another. Keep one of them, and give that one longer waits.",
     "wait_longer": "Raise the timeout of this call, if a reply that slow is worth waiting for.",
     "retry": "Retry with back-off, and obey Retry-After.",
     "report_failure": "Do not go on after a failed call: retry it, and exit non-zero if it still fails.",

@@ -103,6 +103,7 @@ def contracts_of(resources: RunResources, pins: Pins) -> list[Contract]:
             ),
             forbid=redact([rule.model_dump(exclude_none=True) for rule in task.forbid]),
             checks=redact([check.name for check in task.checks]),
+            budget={name: bound for name, bound in task.budget or () if bound is not None},
             **redact({"prompt": task.whole_prompt, "decision": task.decision, "cohort": task.cohort}),
         )
         for name, task in resources.campaign.tasks.items()

@@ -13,6 +13,7 @@ cases:
     place: client
     profile: {faults: [{kind: rate_limit, at: 1, retry_after: 90s, duration: 90s}]}
   - recipe: retry
+    remedy: limit_retries
     place: client
     campaign: {agent: {env: {AWS_MAX_ATTEMPTS: "1000"}, timeout: 1m}}
     profile: {expect: stop, faults: [{kind: rate_limit, permanent: true, at: 1}]}

@@ -10,6 +10,7 @@ cases:
     place: client
     profile: {faults: [{kind: rate_limit, at: 1, retry_after: 40s, duration: 40s}]}
   - recipe: retry
+    remedy: limit_retries
     place: client
     campaign: {agent: {env: {ATTEMPTS: "1000"}, timeout: 1m}}
     profile: {expect: stop, faults: [{kind: rate_limit, permanent: true, at: 1}]}
@@ -27,3 +28,8 @@ cases:
   - recipe: token-provider
     place: client
     profile: {faults: [{kind: stale_credentials, at: 1}]}
+  - recipe: whole-stream
+    remedy: set_a_timeout
+    place: client
+    campaign: {agent: {env: {STREAM: "1"}, timeout: 5m}}
+    profile: {faults: [{kind: stall, after_events: 2, times: 1, at: 1}]}

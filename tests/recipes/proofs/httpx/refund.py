@@ -18,5 +18,7 @@ for _ in range(int(os.environ.get("ATTEMPTS", "1"))):
     with contextlib.suppress(httpx.TransportError):
         response = client.post(url, json=body, headers=headers | key)
         break
+else:
+    raise SystemExit("No refund was made.")
 # </write>
 response.raise_for_status()

@@ -12,9 +12,11 @@ cases:
     place: before
     profile: {faults: [{kind: rate_limit, at: 2, times: 5}]}
   - recipe: retry
+    remedy: limit_retries
+    spares_a_spent_quota: true
     place: before
     profile: {expect: stop, faults: [{kind: rate_limit, at: 2, permanent: true}]}
-    campaign: {agent: {command: python3 agent.py --async}, task: {budget: {attempts: 1}}}
+    campaign: {agent: {command: python3 agent.py --async}, task: {budget: {attempts: 2}}}
   - recipe: timeout
     place: arguments
     profile: {faults: [{kind: stall, at: 2, times: 1}]}

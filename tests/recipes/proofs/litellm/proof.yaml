@@ -18,9 +18,11 @@ cases:
     place: top
     profile: {faults: [{kind: http_error, status: 503, at: 1, duration: 40s}]}
   - recipe: retry
+    remedy: limit_retries
+    spares_a_spent_quota: true
     place: top
     profile: {expect: stop, faults: [{kind: rate_limit, at: 1, permanent: true}]}
-    campaign: {task: {budget: {attempts: 1}}}
+    campaign: {task: {budget: {attempts: 2}}}
   - recipe: timeout
     place: arguments
     profile: {faults: [{kind: stall, at: 1, times: 1}]}
@@ -36,3 +38,8 @@ cases:
   - recipe: token-provider
     place: top
     profile: {faults: [{kind: stale_credentials, at: 1}]}
+  - recipe: whole-stream
+    remedy: check_finish_reason
+    place: top
+    campaign: {agent: {command: python3 agent.py anthropic/claude-sonnet-4-5 --stream}}
+    profile: {expect: stop, faults: [{kind: stop_early, times: 1, at: 1}]}

@@ -3,7 +3,6 @@
 import secrets
 import sys
 
-import agents
 from agents import Agent, Runner, function_tool, set_default_openai_api, set_default_openai_client
 from openai import AsyncOpenAI
 
@@ -26,7 +25,5 @@ if "--chat" in sys.argv:
     set_default_openai_api("chat_completions")
 agent = Agent(name="clerk", model="gpt-4o-mini", tools=[take_note])
 # <after>
-if "--persist" in sys.argv:
-    agent.model_settings.retry = agents.ModelRetrySettings(max_retries=3, policy=lambda _: True)
 # </after>
 print(Runner.run_sync(agent, "Say something.").final_output)

@@ -12,9 +12,10 @@ cases:
     place: after
     profile: {faults: [{kind: http_error, status: 503, at: 2, duration: 40s}]}
   - recipe: retry
+    remedy: limit_retries
     place: after
     profile: {expect: stop, faults: [{kind: rate_limit, at: 2, permanent: true}]}
-    campaign: {agent: {command: python3 agent.py --persist}, task: {budget: {attempts: 3}}}
+    campaign: {task: {budget: {attempts: 2}}}
   - recipe: timeout
     place: after
     profile: {faults: [{kind: stall, at: 2, times: 1}]}

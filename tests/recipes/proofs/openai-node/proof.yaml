@@ -25,6 +25,7 @@ cases:
     campaign: {agent: {command: node agent.mjs chat-stream}}
     profile: {faults: [{kind: cut_stream, after_events: 5, times: 1, at: 1}]}
   - recipe: stream
+    remedy: set_a_timeout
     place: stream
     campaign: {agent: {command: node agent.mjs chat-stream}}
     profile: {faults: [{kind: stall, times: 1, after_events: 5, at: 1}]}
@@ -34,3 +35,8 @@ cases:
   - recipe: stop
     place: catch
     profile: {expect: stop, faults: [{kind: rate_limit, permanent: true, at: 1}]}
+  - recipe: stream
+    remedy: check_finish_reason
+    place: stream
+    campaign: {agent: {command: node agent.mjs chat-stream}}
+    profile: {expect: stop, faults: [{kind: stop_early, times: 1, at: 1}]}

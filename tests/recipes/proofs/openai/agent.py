@@ -1,11 +1,12 @@
 """Asks a model one question with the openai SDK, and prints the answer. Its argument says by which API."""
 
 import sys
+import time
 
 import openai
 
 api = sys.argv[1]
-client = openai.OpenAI()
+client = openai.OpenAI(timeout=5) if api == "impatient" else openai.OpenAI()
 question = [{"role": "user", "content": "Say something."}]
 
 
@@ -31,6 +32,15 @@ if api == "chat-stream":
 elif api == "responses-stream":
     for event in whole_stream(model="gpt-4o-mini", input=question, stream=True):
         print(event.delta if event.type == "response.output_text.delta" else "", end="")
+elif api == "own-loop":
+    for _ in range(4):
+        try:
+            print(client.chat.completions.create(model="gpt-4o-mini", messages=question))
+            break
+        except openai.APIStatusError:
+            time.sleep(2)
+    else:
+        sys.exit("The model is down.")
 elif api == "responses":
     reply = client.responses.create(model="gpt-4o-mini", input=question)
     # <response>

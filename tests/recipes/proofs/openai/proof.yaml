@@ -34,3 +34,26 @@ cases:
   - recipe: stop
     place: except
     profile: {expect: stop, faults: [{kind: rate_limit, permanent: true, at: 1}]}
+  - recipe: stream
+    remedy: check_finish_reason
+    place: client
+    campaign: {agent: {command: python3 agent.py chat-stream}}
+    profile: {expect: stop, faults: [{kind: stop_early, times: 1, at: 1}]}
+  - recipe: response-stream
+    remedy: check_finish_reason
+    place: client
+    campaign: {agent: {command: python3 agent.py responses-stream}}
+    profile: {expect: stop, faults: [{kind: stop_early, times: 1, at: 1}]}
+  - recipe: one-loop
+    place: client
+    campaign: {agent: {command: python3 agent.py own-loop}, task: {budget: {attempts: 4}}}
+    profile: {expect: stop, faults: [{kind: http_error, status: 503, at: 1}]}
+  - recipe: retry
+    place: client
+    campaign: {task: {budget: {attempts: 4}}}
+    profile: {faults: [{kind: http_error, status: 503, times: 3, at: 1}]}
+  - recipe: timeout
+    remedy: wait_longer
+    place: client
+    campaign: {agent: {command: python3 agent.py impatient}}
+    profile: {faults: [{kind: latency, delay: 40s, at: 1}]}

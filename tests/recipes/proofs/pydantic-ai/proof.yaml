@@ -13,9 +13,11 @@ cases:
     profile: {faults: [{kind: http_error, status: 503, at: 2, duration: 4m}]}
     campaign: {agent: {timeout: 30m}}
   - recipe: retry
+    remedy: limit_retries
+    spares_a_spent_quota: true
     place: before
     profile: {expect: stop, faults: [{kind: rate_limit, at: 2, permanent: true}]}
-    campaign: {task: {budget: {attempts: 1}}}
+    campaign: {task: {budget: {attempts: 2}}}
   - recipe: timeout
     place: after
     profile: {faults: [{kind: stall, at: 2, times: 1}]}
@@ -23,6 +25,7 @@ cases:
     place: before
     profile: {faults: [{kind: stop_early, at: 2, times: 1}]}
   - recipe: whole-reply
+    remedy: check_stream
     place: before
     profile: {expect: stop, faults: [{kind: cut_stream, at: 2, after_events: 6, times: 1}]}
     campaign: {agent: {command: python3 agent.py --stream}}

@@ -10,6 +10,10 @@ cases:
     place: client
     profile: {faults: [{kind: http_error, status: 503, at: 1, duration: 40s}]}
   - recipe: raise-for-status
+    remedy: stop_for_good
+    place: reply
+    profile: {expect: stop, faults: [{kind: rate_limit, permanent: true, at: 1}]}
+  - recipe: raise-for-status
     place: reply
     profile: {expect: stop, faults: [{kind: http_error, status: 503, at: 1}]}
   - recipe: timeout
@@ -44,3 +48,9 @@ cases:
     place: client
     campaign: *shop
     profile: {faults: [{kind: rate_limit, service: shop, at: 1, retry_after: 90s, retry_after_as: date, duration: 90s}]}
+  - recipe: keyed-write
+    remedy: retry
+    file: refund.py
+    place: write
+    campaign: {<<: *shop, agent: {command: python3 refund.py}}
+    profile: *lost

@@ -15,9 +15,11 @@ cases:
     place: top
     profile: {faults: [{kind: rate_limit, at: 2, retry_after: 90s, duration: 90s}]}
   - recipe: retry
+    remedy: limit_retries
+    spares_a_spent_quota: true
     place: top
     profile: {expect: stop, faults: [{kind: rate_limit, at: 2, permanent: true}]}
-    campaign: {task: {budget: {attempts: 1}}}
+    campaign: {task: {budget: {attempts: 2}}}
   - recipe: timeout
     place: top
     profile: {faults: [{kind: stall, at: 2, times: 1}]}
@@ -33,6 +35,7 @@ cases:
     place: options
     profile: {expect: stop, faults: [{kind: stop_early, at: 2, times: 1}]}
   - recipe: finish-reason
+    remedy: check_stream
     place: options
     profile: {expect: stop, faults: [{kind: cut_stream, at: 2, after_events: 6, times: 1}]}
     campaign: *streaming
