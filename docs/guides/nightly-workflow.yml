@@ -13,8 +13,6 @@ jobs:
   gate:
     runs-on: ubuntu-latest
     timeout-minutes: 90
-    env:
-      HARDKNOCK_CHAOS_HOME: nightly-evidence
     steps:
       - uses: actions/checkout@v5
         with:
@@ -38,20 +36,11 @@ jobs:
         run: |
           cat nightly-report/summary.md - >> "$GITHUB_STEP_SUMMARY" <<END
 
-          To use these commands, run this first, in a checkout of $GITHUB_SHA:
-
-              gh run download $GITHUB_RUN_ID --name nightly-evidence --dir nightly-evidence
-              export HARDKNOCK_CHAOS_HOME=nightly-evidence
+          To put this report's folder in your checkout: \`gh run download $GITHUB_RUN_ID --name nightly-report --dir reports/$GITHUB_RUN_ID\`
           END
+      # It holds every trial's output and patch, for anyone who can read this repository.
       - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: nightly-report
           path: nightly-report
-      # It holds every trial's output and patch, for anyone who can read this repository.
-      - uses: actions/upload-artifact@v6
-        if: ${{ !cancelled() }}
-        with:
-          name: nightly-evidence
-          path: nightly-evidence
-          retention-days: 14

@@ -32,7 +32,10 @@ jobs:
         if: ${{ !cancelled() }}
         run: |
           if [ -f "$RUNNER_TEMP/report/summary.md" ]; then
-            cat "$RUNNER_TEMP/report/summary.md" >> "$GITHUB_STEP_SUMMARY"
+            cat "$RUNNER_TEMP/report/summary.md" - >> "$GITHUB_STEP_SUMMARY" <<END
+
+          To put this report's folder in your checkout: \`gh run download $GITHUB_RUN_ID --name resilience-report --dir reports/$GITHUB_RUN_ID\`
+          END
           fi
       - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}

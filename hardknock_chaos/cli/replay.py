@@ -45,12 +45,11 @@ def command(
     """
     from hardknock_chaos.evidence.store import read_evidence
     from hardknock_chaos.reports.files import own_reports
-    from hardknock_chaos.reports.model.replays import checkout_notes
+    from hardknock_chaos.reports.model.replays import changed_pins, checkout_notes
     from hardknock_chaos.reports.model.summary import notice, summarise
     from hardknock_chaos.reports.terminal.details import trial_blocks
     from hardknock_chaos.reports.terminal.progress import open_progress
     from hardknock_chaos.reports.terminal.summary import answer_lines
-    from hardknock_chaos.results.pins import pin_changes
     from hardknock_chaos.scheduler.options import RunOptions
     from hardknock_chaos.trial.spec import kept_worktree
 
@@ -62,11 +61,7 @@ def command(
         result = replay(options)
     again = [each.id for each in result.trials if each.purpose == before.purpose]
     after = read_evidence(lambda each: each.load_trial(again[-1])) if again else None
-    changed = [
-        each.pin
-        for each in (pin_changes(original.pins, result.pins) if after else [])
-        if not each.pin.startswith(("models.", "commit", "dirty"))
-    ]
+    changed = [each.pin for each in changed_pins(original, result)] if after else []
     if after and after.trial.task_hash != before.task_hash:
         changed.append("task_row")
     worktree = path if keep and after and (path := kept_worktree(after.trial.id)).is_dir() else None
@@ -82,12 +77,15 @@ def command(
     elif after:
         # The first run's envelopes put the levels into words, but the task is the one that ran now.
         run = original.model_copy(update={"contracts": result.contracts})
+        if source:  # The report's trials and paths are not this machine's.
+            run = run.model_copy(update={"trials": result.trials, "recipe_check": result.recipe_check})
         print_blocks([answer_lines(summarise(result).answer), *trial_blocks(after, run, full=False)])
         if "task_row" in changed:
             tell(f"The row of the task {before.task} has been edited, and ran as it is now.")
-        for note in checkout_notes(original, result, before.agent) if source else ():
-            tell(note)
-        if changed:
+        if source:
+            for note in checkout_notes(original, result, before.agent):
+                tell(note)
+        elif changed:
             tell(f"Changed since then: {', '.join(changed)}.")
         if worktree:
             tell(f"The worktree was kept; delete it when you are done: {shlex.quote(str(worktree))}")

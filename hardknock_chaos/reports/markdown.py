@@ -24,6 +24,9 @@ _KEPT_START, _KEPT_END = 600, 400
 _MARKUP = re.compile(
     r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+]|(?<=\d)[.)](?= )", re.IGNORECASE
 )
+_REFERENCE = re.compile(r"@(?=[\w\\.-])|(?:#|\bGH-)(?=\d)|(?<!\w):(?=[\w\\+-]+:)", re.IGNORECASE)
+"""GitHub finds mentions, addresses, issues and emoji in the rendered text, which has lost its backslashes.
+A comment splits that text."""
 
 
 def to_markdown(summary: blocks.Summary) -> str:
@@ -177,7 +180,7 @@ def _escaped(text: str) -> str:
 
 
 def _plain(line: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", from_report(line))
+    return _REFERENCE.sub(r"\g<0><!-- -->", _MARKUP.sub(r"\\\g<0>", from_report(line)))
 
 
 def _joined(parts: Iterable[str]) -> str:

@@ -23,6 +23,8 @@ class Checkout(Record):
     commit: Annotated[str, Field(pattern="^[0-9a-f]+$")] | None
     campaign: str
     """From the repository's top folder."""
+    is_detached: bool = False
+    """No branch was checked out, as with a pull request's merge, so a clone may lack the commit."""
 
 
 class RunResult(Record):

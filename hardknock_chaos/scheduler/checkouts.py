@@ -11,6 +11,7 @@ from hardknock_chaos.campaign.yaml.document import compose, read_text
 from hardknock_chaos.campaign.yaml.nodes import Mistakes
 from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.dojo.git import GitError
+from hardknock_chaos.dojo.snapshots.history import storable
 from hardknock_chaos.dojo.snapshots.source import Repository, repository_around, repository_at
 from hardknock_chaos.errors import CampaignError, UsageError
 from hardknock_chaos.evidence.files.reports import Report
@@ -24,9 +25,10 @@ _ENDINGS = (".yaml", ".yml")
 def checkout_of(campaign: Campaign) -> Checkout | None:
     with suppress(GitError):  # A run must not fail for the sake of its report's directions.
         if campaign.source is None and (repository := repository_around(campaign.folder)):
-            file = campaign.file.relative_to(repository.top)
             return Checkout(
-                commit=repository.resolve("HEAD"), campaign=os.fsencode(file).decode(errors="replace")
+                commit=repository.resolve("HEAD"),
+                campaign=storable(str(campaign.file.relative_to(repository.top))),
+                is_detached=not repository.git.line("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)),
             )
     return None
 

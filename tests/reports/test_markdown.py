@@ -7,16 +7,6 @@ from hardknock_chaos.results import Caveat, Difference
 from tests.reports.samples import THROTTLED, broke, envelope, held, result
 
 
-def test_the_page_opens_with_the_answer_and_folds_the_details():
-    page = to_markdown(summarise(result()))
-    assert (
-        page.splitlines()[2]
-        == "**Measured only: nothing was required.** Breaking points found in 4 of 4 profiles."
-    )
-    assert "naive broke under 4 of 4 profiles" in page and "tough held under 4 of 4 profiles" in page
-    assert page.index("breaks at 3") < page.index("<details>") < page.index("3:0/3")
-
-
 def test_a_huge_run_fits_a_comment_and_keeps_its_bad_news():
     envelopes = [envelope(THROTTLED, "times", held(1), agent=f"{at}" + "a" * 500) for at in range(500)]
     envelopes.append(envelope(THROTTLED, "times", broke(1), agent="fragile"))

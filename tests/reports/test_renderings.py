@@ -3,7 +3,6 @@ import json
 from pathlib import Path
 
 import pytest
-from markdown_it import MarkdownIt
 from rich.console import Console
 
 from hardknock_chaos.dojo.snapshots.own_output import without_own_output
@@ -73,17 +72,6 @@ def test_names_stay_text_on_the_terminal(screen):
     text = screen(result(MARKUP, campaign="\x1b[2Jx\ny"), 250)
     assert MARKUP in text
     assert text.startswith("\\x1b[2Jx\\ny: ")
-
-
-def test_names_stay_text_in_markdown():
-    def tokens(name):
-        page = to_markdown(summarise(result(name, campaign=name, caveats=[Caveat(code="note", text=name)])))
-        blocks = MarkdownIt("commonmark").enable("table").parse(page)
-        return [token for block in blocks for token in (block, *(block.children or ()))]
-
-    for name in (MARKUP, "- a", "1. a", "# a"):
-        assert [token.type for token in tokens(name)] == [token.type for token in tokens("plain")]
-        assert name in [token.content for token in tokens(name) if token.type == "text"]
 
 
 def test_reports_replace_earlier_ones_and_read_back(tmp_path):

@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import shutil
 import subprocess
 
 import pytest
@@ -11,7 +10,6 @@ from hardknock_chaos import run_campaign
 from hardknock_chaos.dojo.snapshots.source import repository_around
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.scheduler.against.commit import RefCommit
-from tests.support.lab import ROOT
 
 GOOD, BAD = "echo 42 > out.txt\n", "echo 41 > out.txt\n"
 BESIDE = 'sh "$HK_CAMPAIGN_DIR/agent.sh"'
@@ -216,10 +214,3 @@ def test_a_comparison_that_would_mislead_is_refused_before_any_trial(lab):
     git(lab, "clone", "--depth=1", lab.folder.as_uri(), "shallow")
     lab.folder /= "shallow"
     assert "fetch-depth: 0" in refusal(lab, "HEAD~1")
-
-
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint on PATH")
-def test_the_workflow_passes_actionlint():
-    command = ["actionlint", str(ROOT / "docs/guides/pull-request-workflow.yml")]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr

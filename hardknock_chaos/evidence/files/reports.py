@@ -16,6 +16,7 @@ from typing import IO
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.evidence.ids import LAST, REFLEX, RUN, TRIAL, prefix_for, the_only
+from hardknock_chaos.evidence.migrations.format_1_codes import cause_of
 from hardknock_chaos.evidence.store import StoredTrial
 from hardknock_chaos.history import History
 from hardknock_chaos.results import Reflex, RunResult, Trial
@@ -134,7 +135,12 @@ def find_report(source: Path, typed: str, kinds: Sequence[str]) -> tuple[Report,
 def _parsed(data: bytes, format: int, file: Place) -> RunResult:
     if format > RunResult.model_fields["format"].default:
         raise UsageError(f"{file} has format {format}, from a newer version", "Upgrade hardknock-chaos.")
-    return RunResult.model_validate(json.loads(data))
+    document = json.loads(data)
+    for trial in document["trials"]:  # Version 0.1.0 wrote no codes.
+        if "cause" not in trial and trial["verdict"] not in ("pass", "degraded"):
+            trial["cause"] = cause_of(trial["verdict"], trial["reason"])
+    document["caveats"] = [{"code": "unclassified", **each} for each in document["caveats"]]
+    return RunResult.model_validate(document)
 
 
 def _the_only(typed: str, ids: Sequence[str], kinds: Sequence[str], source: Path, runs: Sequence[str]) -> str:

@@ -4,6 +4,8 @@ Format 1 had only sentences, so the patterns here are its wording, and never cha
 left alone, to be reported as damaged when it is read.
 """
 
+from fnmatch import fnmatchcase
+
 _CAUSES = (
     ("fail", "The agent was still running when its time ran out.", "timed_out"),
     ("fail", "The agent died of signal *", "signal"),
@@ -56,3 +58,11 @@ ADD_UNSAFE_CALLS = (
     SET record = json_set(record, '$.unsafe_calls', json_array(substr({_NEEDS}, 1, {_END_OF_CALLS} - 1)))
     WHERE json_valid(record) AND {_END_OF_CALLS}""",
 )
+
+
+def cause_of(verdict: str, reason: str) -> str:
+    """The same for a trial of a report, which is never migrated."""
+    for verdicts, reasons, cause in _CAUSES:
+        if fnmatchcase(verdict, verdicts) and fnmatchcase(reason, reasons.replace("''", "'")):
+            return cause
+    return "unclassified"

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from hardknock_chaos.reports.model.blocks import LabelledLine, Lines, Section, Summary
+from hardknock_chaos.reports.model.replays import had_uncommitted_changes
 from hardknock_chaos.reports.model.summary import summarise
 from hardknock_chaos.results import RecipeCheck, RunResult
 
@@ -33,5 +34,8 @@ def _directions(result: RunResult) -> LabelledLine:
         top = "the top of your checkout" if checkout else "the folder where the run was started, or a copy"
         return LabelledLine("Where", f"Go to {top}. Put this report's folder anywhere inside it.")
     said = "Put this report's folder anywhere in a checkout, and go to its top. The run was of this commit"
-    said += ", with uncommitted changes:" if result.pins.get("dirty") else ":"
-    return LabelledLine("Where", said, command=f"git checkout {checkout.commit}")
+    said += ", with uncommitted changes:" if had_uncommitted_changes(result) else ":"
+    command = f"git checkout {checkout.commit}"
+    if checkout.is_detached:
+        command = f"git fetch origin {checkout.commit} && git checkout FETCH_HEAD"
+    return LabelledLine("Where", said, command=command)

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 
+from hardknock_chaos.analysis.changes import changes_between
 from hardknock_chaos.analysis.remedies import harm_of
+from hardknock_chaos.common.units import a_few_of
 from hardknock_chaos.reports.model.blocks import Answer, Paragraph
+from hardknock_chaos.reports.wording.changes import change_text
 from hardknock_chaos.reports.wording.phrases import SHORT_HASH
 from hardknock_chaos.reports.wording.trials import what_and_why
 from hardknock_chaos.results import RunResult, Trial
+from hardknock_chaos.results.gate import PinChange
 from hardknock_chaos.results.pins import pin_changes
 
 _ONE_TRIAL = "One trial cannot show that it is fixed, if it fails only now and then."
@@ -51,6 +55,18 @@ def answer(result: RunResult) -> Answer | None:
     )
 
 
+def changed_pins(original: RunResult, result: RunResult) -> list[PinChange]:
+    """Less the profiles and tasks that the first run left out, as under `--only`."""
+    return [
+        each
+        for each in pin_changes(original.pins, result.pins)
+        if not each.pin.startswith(("models.", "commit", "dirty"))
+        and not (
+            each.before is None and each.pin.startswith(("settings.profiles.", "settings.tasks.", "graders."))
+        )
+    ]
+
+
 def checkout_notes(original: RunResult, result: RunResult, agent: str) -> Iterator[str]:
     """How the files that a report's trial ran on again differ from its run's."""
     was, now = (
@@ -59,12 +75,18 @@ def checkout_notes(original: RunResult, result: RunResult, agent: str) -> Iterat
     if was and was != now:
         here = f"This checkout is at {now[:SHORT_HASH]}" if now else "This folder is in no commit"
         yield f"{here}, and the report is of {str(was)[:SHORT_HASH]}."
-    if original.pins.get("dirty"):
-        yield "The report's run had uncommitted changes, which a checkout lacks."
-    changed = [f"{each.pin}." for each in pin_changes(original.pins, result.pins)]
+    if had_uncommitted_changes(original):
+        yield "The report's run had changes that were not in its commit."
+    pins = changed_pins(original, result)
     parts = tuple(f"{part}.{agent}." for part in ("agents", "code", "settings.agents", "variables.agents"))
-    if any(pin.startswith(parts) for pin in changed):
+    if any(f"{each.pin}.".startswith(parts) for each in pins):
         yield "The agent differs from the report's, so this tried your version of it."
+    if changes := changes_between(pins, original.inputs, result.inputs).items:
+        yield f"Changed since the report: {a_few_of(list(map(change_text, changes)))}."
+
+
+def had_uncommitted_changes(result: RunResult) -> bool:
+    return bool(result.inputs.uncommitted if result.inputs else result.pins.get("dirty"))
 
 
 def _failed_alike(was: Trial, now: Trial) -> bool:

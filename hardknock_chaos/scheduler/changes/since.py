@@ -20,7 +20,7 @@ from hardknock_chaos.studies.workflows.gate import GateWorkflow
 from hardknock_chaos.trial.environment.secrets import redactor_for
 
 _MEASURING = ("run", "scan")
-KEEPING_INPUTS = (*_MEASURING, "gate", "baseline")
+KEEPING_INPUTS = (*_MEASURING, "gate", "baseline", "replay")
 _MOST_PASSED_OVER = 50
 
 

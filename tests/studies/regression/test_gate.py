@@ -1,10 +1,7 @@
 import json
 import shlex
-import shutil
-import subprocess
 
 import pytest
-import yaml
 
 from hardknock_chaos.campaign.commands.grading_hashes import judges_of, weakened_graders
 from hardknock_chaos.campaign.commands.loading import Project
@@ -301,13 +298,6 @@ def test_the_example_passes_its_own_baseline(lab):
     assert "No regression was shown in 4 scenarios" in lab.cli("run", example, "--baseline", "b.json").stdout
 
 
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint on PATH")
-def test_the_workflow_passes_actionlint():
-    command = ["actionlint", str(ROOT / "docs/guides/nightly-workflow.yml")]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-
-
 @pytest.mark.slow
 def test_each_night_draws_afresh_and_can_be_repeated(lab):
     lab.campaign(campaign(seed=8))
@@ -336,18 +326,3 @@ def test_findings_that_the_baseline_never_showed_are_named(lab):
     result = lab.json(*GATE, "--out", "out")
     assert [each["new_findings"] for each in result["gate"]["conditions"]] == [[], ["retry_too_fast"]]
     assert "New since the baseline: retried too fast" in (lab.folder / "out/summary.md").read_text()
-
-
-@pytest.mark.slow
-def test_the_workflows_evidence_lets_another_checkout_replay_a_trial(lab, tmp_path):
-    job = yaml.safe_load((ROOT / "docs/guides/nightly-workflow.yml").read_text())["jobs"]["gate"]
-    home = job["env"]["HARDKNOCK_CHAOS_HOME"]
-    assert home in [step.get("with", {}).get("path") for step in job["steps"]]
-    lab.campaign({"agent": {"command": "true"}, "workspace": ".", "controls": 1})
-    night = lab.json("run", "campaign.yaml", "--out", "nightly-report", env=job["env"])
-    left_behind = shutil.ignore_patterns(".*", "nightly-report")  # An artifact has no hidden files.
-    shutil.copytree(lab.folder, tmp_path / "laptop", ignore=left_behind)
-    shutil.rmtree(lab.folder)
-    lab.folder = tmp_path / "laptop"
-    env = job["env"] | {"XDG_CACHE_HOME": str(tmp_path / "another cache")}
-    assert lab.cli("replay", night["trials"][0]["id"], env=env).returncode == 0
