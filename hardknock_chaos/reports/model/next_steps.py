@@ -35,7 +35,7 @@ def _comparison(result: RunResult, found: Problems) -> Iterator[LabelledLine]:
         return
     for failed in (problem.examples[0] for problem in found.leading[:1]):
         if other := counterparts(result, [failed]).get(failed.id):
-            said = f"report.html shows {failed.id} beside {counterpart(other)}. Or, with the evidence:"
+            said = f"report.html shows {failed.id} beside {counterpart(other)}. In a terminal:"
             command = compare_command(failed.id, other.trial.id)
             yield LabelledLine("Compare", said, command=command, compared=failed.id)
         else:

@@ -41,7 +41,7 @@ async function comparison({ id }) {
       comparedTable("Steps", found.steps, headings, true),
       comparedTable("How they ended", found.ending, headings, false),
     ] : make("p", { class: "caveat" }, "This comparison is left out, to keep this file small."),
-    make("h3", {}, "In a terminal, where the evidence is"),
+    make("h3", {}, "In a terminal"),
     command(`${line} --full`),
   ];
 }
