@@ -74,7 +74,7 @@ def _of_a_set(baselines: int, nights: int) -> Fall:
 
 
 FALLS = (
-    _among(50, 0.5, baselines=10, nights=24),
+    _among(50, 0.5, baselines=7, nights=24),
     _among(50, None, baselines=10, nights=8),
     _among(5, 0.7, baselines=4, nights=12),
     _at_one_step("struck together", None, baselines=3, nights=12),
