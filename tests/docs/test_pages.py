@@ -95,7 +95,9 @@ def commands(group=group, prefix=""):
 def test_the_table_of_commands_has_exactly_the_real_commands_and_options():
     table = (ROOT / "docs/reference/commands.md").read_text().partition("\n## ")[0]
     usages = re.findall(r"^\| `([a-z]+(?: [a-z]+)?)\b(.*?)` \|", table, re.M)
-    documented = {name: set(re.findall(r"--[a-z-]+", rest)) for name, rest in usages}
+    documented = {}
+    for name, rest in usages:
+        documented.setdefault(name, set()).update(re.findall(r"--[a-z-]+", rest))
     real = {
         name: {flag for option in command.params for flag in option.opts if flag.startswith("--")}
         for name, command in commands()
