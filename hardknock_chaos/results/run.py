@@ -17,7 +17,7 @@ from hardknock_chaos.results.task_sets import TaskSample
 from hardknock_chaos.results.trials import Contract, Controls, Mutant, Trial
 
 
-class Checkout(Record):
+class RunCheckout(Record):
     """Where a run's campaign lay in its git repository."""
 
     commit: Annotated[str, Field(pattern="^[0-9a-f]+$")] | None
@@ -49,7 +49,7 @@ class RunResult(Record):
     inputs: Inputs | None = None
     since: Since | None = None
     """None unless the run has a baseline, or the evidence an earlier run to compare it with."""
-    checkout: Checkout | None = None
+    checkout: RunCheckout | None = None
     surroundings: dict[str, str] | None = None
     """Where the workspace lay in its repository, and the ignore rules from above it."""
     contracts: list[Contract] = []

@@ -17,15 +17,15 @@ from hardknock_chaos.errors import CampaignError, UsageError
 from hardknock_chaos.evidence.files.reports import Report
 from hardknock_chaos.evidence.home import evidence_home
 from hardknock_chaos.evidence.reading import campaign_files
-from hardknock_chaos.results.run import Checkout
+from hardknock_chaos.results.run import RunCheckout
 
 _ENDINGS = (".yaml", ".yml")
 
 
-def checkout_of(campaign: Campaign) -> Checkout | None:
+def checkout_of(campaign: Campaign) -> RunCheckout | None:
     with suppress(GitError):  # A run must not fail for the sake of its report's directions.
         if campaign.source is None and (repository := repository_around(campaign.folder)):
-            return Checkout(
+            return RunCheckout(
                 commit=repository.resolve("HEAD"),
                 campaign=storable(str(campaign.file.relative_to(repository.top))),
                 is_detached=not repository.git.line("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)),

@@ -20,7 +20,7 @@ from hardknock_chaos.results import Contract, Reflex, RunResult, Trial
 from hardknock_chaos.results.base import ClockKind
 from hardknock_chaos.results.changes import Inputs
 from hardknock_chaos.results.pins import Pins, models_of
-from hardknock_chaos.results.run import Checkout
+from hardknock_chaos.results.run import RunCheckout
 from hardknock_chaos.scheduler.budget import RunBudget
 from hardknock_chaos.scheduler.dispatch import TrialErrors
 from hardknock_chaos.scheduler.ending import error_caveats, exit_code_of, stop_caveat, stop_that_mattered
@@ -68,7 +68,7 @@ class RunState:
         self.inputs: Inputs | None = None
         self.contracts: dict[str, Contract] = {}
         self._surroundings: dict[str, str] | None = None
-        self.checkout: Checkout | None = None
+        self.checkout: RunCheckout | None = None
         self._make_workflow = make_workflow
         self.workflow = make_workflow(
             WorkflowContext(campaign, self.id, self.seed, budget.trials_left, self.recording_store.index)

@@ -10,7 +10,7 @@ from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.files.reports import find_report
 from hardknock_chaos.evidence.ids import TRIAL
 from hardknock_chaos.reports.files import write_reports
-from hardknock_chaos.results.run import Checkout
+from hardknock_chaos.results.run import RunCheckout
 from hardknock_chaos.scheduler.checkouts import find_campaign, require_own_commit
 from hardknock_chaos.scheduler.from_report.vetting import own_faults, require_own_strategy
 from tests.dojo.repositories import as_user
@@ -89,7 +89,7 @@ def test_a_report_that_cannot_be_used_gets_the_cause_and_the_fix(lab, folder):
 
 def test_the_campaign_is_found_only_among_those_of_the_checkout(lab, folder, monkeypatch):
     def found(path=None):
-        checkout = path and Checkout(commit=None, campaign=path).model_dump()
+        checkout = path and RunCheckout(commit=None, campaign=path).model_dump()
         edit_result(folder, lambda result: result.update(checkout=checkout))
         return find_campaign(find_report(folder, FAILED.id, [TRIAL])[0], "yourself")
 
