@@ -1,11 +1,11 @@
 #!/bin/sh
-# Installs the pinned third-party agents under .venv/clients/, apart from the project's own packages.
+# Installs the pinned third-party agents, and axe-core, under .venv/clients/, apart from the project's own packages.
 # Their commands land in .venv/clients/bin. Needs npm, and the project's .venv (`make lint` makes it).
 set -eu
 cd "$(dirname "$0")/../.."
 
 # The next major versions of the last three need Node 22.
-FROM_NPM="@openai/codex@0.177.3 openai@6.49.0 ai@6.0.347 @ai-sdk/openai@3.0.141"
+FROM_NPM="axe-core@4.14.1 @openai/codex@0.177.3 openai@6.49.0 ai@6.0.347 @ai-sdk/openai@3.0.141"
 clients=$PWD/.venv/clients
 
 install_python() {

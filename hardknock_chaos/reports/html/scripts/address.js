@@ -13,17 +13,16 @@ const filtersOf = (params) => Object.fromEntries(FILTERS.filter((name) => params
 
 // The address of a place under the present filters. `params` go on top, and an empty one is left out.
 function addressOf(place, params = {}) {
-  const all = Object.entries({ ...filtersOf(here().params), ...params }).filter(([, value]) => value);
+  const all = Object.entries({ ...filtersOf({ ...here().params, ...params }), ...params }).filter(([, value]) => value);
   return `#${place}${all.length ? `?${new URLSearchParams(all)}` : ""}`;
 }
 
 // Each entry of the history knows how many lie between it and the page beneath the open trial.
 function go(address, { replace = false, typing = false } = {}) {
-  const before = history.state?.depth ?? 0;
-  const cameByLink = isTrial(here().place) && !before;
-  const depth = !isTrial(parse(address).place) || cameByLink ? 0 : before + (replace ? 0 : 1);
-  history[replace || address === location.hash ? "replaceState" : "pushState"](
-    { depth: address === location.hash ? before : depth, typing }, "", address);
+  const before = history.state?.depth ?? 0, adds = !replace && address !== location.hash;
+  const hasPageBeneath = before > 0 || !isTrial(here().place);
+  const depth = isTrial(parse(address).place) && hasPageBeneath ? before + adds : 0;
+  history[adds ? "pushState" : "replaceState"]({ depth, typing }, "", address);
   return render();
 }
 

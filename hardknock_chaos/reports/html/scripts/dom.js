@@ -11,6 +11,13 @@ const byId = (id) => document.getElementById(id);
 const number = (count) => count.toLocaleString("en");
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
+// Map.groupBy is too new for many phones.
+function grouped(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) (groups.get(keyOf(item)) ?? groups.set(keyOf(item), []).get(keyOf(item))).push(item);
+  return groups;
+}
+
 function make(tag, attributes, ...children) {
   const isSvg = ["svg", "line", "rect", "text", "title"].includes(tag);
   const element = isSvg ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
@@ -30,6 +37,7 @@ function badge(verdict) {
 // Gives a `.copy` box its button. Where the clipboard is refused, the text is left selected.
 function withCopyButton(box) {
   const code = box.querySelector("code");
+  if (code.parentElement === box) code.replaceChildren(...code.textContent.split(/( +)/).map((word, at) => at % 2 ? word : make("span", {}, word)));
   const button = make("button", { type: "button", "aria-live": "polite" }, "Copy");
   button.onblur = () => { button.textContent = "Copy"; };
   button.onclick = async () => {

@@ -16,11 +16,10 @@ function shortened(names) {
 
 function setUpFilters() {
   for (const select of selects) {
-    const counts = new Map();
-    for (const value of trials.flatMap((trial) => trial[select.name] || [])) counts.set(value, (counts.get(value) ?? 0) + 1);
+    const counts = grouped(trials.flatMap((trial) => trial[select.name] || []), (value) => value);
     const names = [...counts.keys()].map((value) => valueName(select.name, value));
     const shown = select.name === "problem" ? names : shortened(names);
-    [...counts].forEach(([value, count], at) => select.append(make("option", { value }, `${shown[at]} (${number(count)})`)));
+    [...counts].forEach(([value, { length }], at) => select.append(make("option", { value }, `${shown[at]} (${number(length)})`)));
     select.parentElement.hidden = !counts.size;
     select.onchange = () => go(addressOf("trials", { [select.name]: select.value }));
   }

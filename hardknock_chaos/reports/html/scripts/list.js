@@ -35,9 +35,9 @@ function group(members, first) {
 
 function showList(fitting) {
   listed = fitting;
-  const groups = [...Map.groupBy(fitting, (trial) => trial.group).values()];
+  const groups = [...grouped(fitting, (trial) => trial.group).values()];
   byId("rows").replaceChildren(...groups.map((members) => group(members, groups.length > 1 ? FIRST_ROWS : MORE_ROWS)));
-  byId("count").textContent = `${number(fitting.length)} of ${counted(trials.length, "trial")} match.`;
+  byId("count").textContent = `${number(fitting.length)} of ${counted(trials.length, "trial")} ${fitting.length === 1 ? "matches" : "match"}.`;
 }
 
 function noteCuts() {

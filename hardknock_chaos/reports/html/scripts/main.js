@@ -23,6 +23,17 @@ function reveal(place) {
   section?.scrollIntoView();
 }
 
+// A trial that a sentence names becomes a link.
+function linkTrials(root) {
+  const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT), texts = [];
+  while (walker.nextNode()) texts.push(walker.currentNode);
+  for (const text of texts) {
+    const parts = text.data.split(/\b(t-[0-9a-f]{12})\b/);
+    if (parts.length === 1 || text.parentElement.closest("a, code, summary")) continue;
+    text.replaceWith(...parts.map((part) => trialsById.has(part) ? make("a", { class: "trial", href: `#${part}` }, part) : part));
+  }
+}
+
 // A link keeps the filters, unless it brings parameters of its own.
 addEventListener("click", async (event) => {
   const link = event.target.closest('a[href^="#"]');
@@ -41,6 +52,7 @@ addEventListener("hashchange", async () => {
 });
 
 document.querySelectorAll(".copy").forEach(withCopyButton);
+linkTrials(document.querySelector("main"));
 setUpFilters();
 setUpDialog();
 noteCuts();

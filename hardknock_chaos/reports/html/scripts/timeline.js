@@ -36,7 +36,7 @@ function lanes(lines) {
   const ends = [0, times.at(-1)].map((time) => make("span", {}, long ? hours(time) : moment(time, false)));
   return [
     make("div", { class: "plot", "aria-hidden": true },
-      [...Map.groupBy(events, ([, who]) => who)].map(([name, own]) => [make("span", {}, name), lane(own)]),
+      [...grouped(events, ([, who]) => who)].map(([name, own]) => [make("span", {}, name), lane(own)]),
       make("div", { class: "axis dim" }, ends)),
     long ? make("p", { class: "note dim", "aria-hidden": true }, "Not to scale: the shaded stretches, of a second or more, are drawn shorter.") : [],
   ];
