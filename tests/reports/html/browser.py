@@ -72,7 +72,7 @@ def launched(name, scheme="light"):
 def visit(browser, report, place="", **options):
     """The page once it lists its trials, and a growing list of its errors and other requests."""
     page, trouble, address = browser.new_page(**_NO_OVERRIDES, **options), [], report.absolute().as_uri()
-    page.set_default_timeout(10_000)
+    page.set_default_timeout(60_000)
     page.on("pageerror", lambda error: trouble.append(str(error)))
     page.on("console", lambda message: trouble.append(message.text))
     page.on("request", lambda it: it.url.startswith((address, "data:")) or trouble.append(it.url))

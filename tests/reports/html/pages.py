@@ -9,8 +9,8 @@ from tests.reports.samples import FAILED, THROTTLED, broke, envelope, held, resu
 LONG_NAMES = [f"customer_support_{'x' * 130}_{end}" for end in ("v1", "v2")]
 
 
-def written(folder, run, earlier=(), artifacts=(), name="report.html"):
-    (report := folder / name).write_text(page_of(run, earlier, artifacts), encoding="utf-8")
+def written(folder, run, earlier=(), artifacts=()):
+    (report := folder / "report.html").write_text(page_of(run, earlier, artifacts), encoding="utf-8")
     return report
 
 

@@ -5,6 +5,8 @@ import pytest
 from tests.reports import scans
 from tests.reports.html.browser import AXE, visit
 from tests.reports.html.pages import crowded, written
+from tests.reports.html.test_compare_view import PASSED, artifacts
+from tests.reports.samples import FAILED, result
 
 pytestmark = [
     pytest.mark.slow,
@@ -21,8 +23,8 @@ OVERFLOWING = """() => [...document.querySelectorAll("body *:not(pre *, svg *, o
 ).map((each) => each.outerHTML.slice(0, 90))"""
 
 
-def checked(browser, report, width):
-    page, _ = visit(browser, report, viewport={"width": width, "height": 700})
+def checked(browser, report, width, place=""):
+    page, _ = visit(browser, report, place, viewport={"width": width, "height": 700})
     page.evaluate(f"() => {{ {AXE.read_text()} }}")
     page.evaluate("document.querySelectorAll('details').forEach((each) => { each.open = true; })")
     return page
@@ -63,4 +65,12 @@ def test_a_scan_passes_axe_on_a_desk_and_fits_a_phone(browser, tmp_path):
     assert violations(page) == {}
     page.set_viewport_size({"width": 320, "height": 700})
     assert page.evaluate(OVERFLOWING) == []
+    page.close()
+
+
+def test_two_trials_side_by_side_pass_axe(browser, tmp_path):
+    report = written(tmp_path, result(trials=[FAILED, PASSED]), artifacts=artifacts(FAILED))
+    page = checked(browser, report, 1280, f"#{FAILED.id}?view=compare")
+    page.locator(".compared").first.wait_for()
+    assert violations(page) == {}
     page.close()

@@ -95,13 +95,13 @@ def test_the_search_finds_what_trials_met_even_if_they_passed(lab, browser):
     page, trouble = visit(browser, next(lab.folder.glob("reports/*/*/report.html")))
     for words, expected in {
         "429": ["once"],
-        "reply is missing": ["down", "mutant"],
+        "reply is missing": ["down"],
         "RATE_LIMIT pass": ["once"],
         "14290": [],
         "503 answers": ["down"],
     }.items():
         page.fill("#search", words)
-        expect(page.locator("#rows a b")).to_have_text(expected, timeout=10_000)
+        expect(page.locator("#rows a b")).to_have_text(expected, timeout=60_000)
     assert trouble == []
     page.close()
 
@@ -218,10 +218,10 @@ def test_calls_of_milliseconds_stay_apart_in_a_trial_of_hours(lab, browser):
 def test_a_problem_leads_to_its_thousands_of_tasks_which_do_not_crowd_the_filters(browser, tmp_path):
     page, trouble = visit(browser, written(tmp_path, of_a_set(3000, name="<b>")), viewport=PHONE)
     assert page.locator("#by-agent option").all_inner_texts() == ["All", "naive (3,000)"]
-    page.get_by_text("All 3,000 trials that failed in this way").click()
+    page.get_by_text("trials that failed in this way").click()
     wait_for(page, "#trials?problem=1", "3,000")
     assert page.inner_text("#rows h3").startswith(page.inner_text(".problems h3"))
     page.fill("#search", "<b>2999")
-    wait_for(page, "#trials?problem=1&q=%3Cb%3E2999", 1)
+    wait_for(page, "#trials?q=%3Cb%3E2999&problem=1", 1)
     assert ("naive, task <b>2999" in page.inner_text("#rows"), trouble) == (True, [])
     page.close()

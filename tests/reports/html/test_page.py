@@ -51,6 +51,12 @@ def test_two_axes_make_one_map_with_a_sign_in_each_cell():
     assert "".join(re.findall(r'<b><span aria-hidden="true">(.)', page)) == "✓✓✓✓✕✓✕✕"  # none if not tried
 
 
+def test_a_level_that_was_slow_or_never_tried_is_neither_green_nor_red():
+    ladder = envelope(THROTTLED, "times", held(1), held(2, degraded=1), broke(3), broke(4, fail=0))
+    cells = re.findall(r'class="cell (\w+)".*?<small>(.*?)<', page_of(result(envelopes=[ladder])), re.DOTALL)
+    assert cells == [("good", "held"), ("slow", "degraded"), ("bad", "broke"), ("plain", "not tried")]
+
+
 def test_names_stay_text():
     page = page_of(result(MARKUP + "\x1b\udc80", campaign=MARKUP, caveats=[Caveat(code="note", text=MARKUP)]))
     assert "&lt;img src=x" in page
