@@ -70,7 +70,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--real", type=int, default=60, metavar="N", help="cases through the command, with real processes")
     add("--sets", type=int, default=360, metavar="N", help="simulated cases with a task set")
     add("--spending", type=int, default=270, metavar="N", help="simulated gates on an agent's spending")
-    add("--changes", type=int, default=130, metavar="N", help="simulated runs of `--against`")
+    add("--changes", type=int, default=150, metavar="N", help="simulated runs of `--against`")
     add("--scans", type=int, default=12, metavar="N", help="agents through `scan`")
     add("--seed", type=int, default=0, metavar="N", help="of the first case")
     add("--only", action="append", metavar="TEXT", help="the scenarios with this in their name")

@@ -72,6 +72,8 @@ class Template(_Data):
     """A sentence on why the client's own setting is not enough."""
     back_off: BackOff | None = None
     """The waits that `change` leads to. `{{retries}}` and `{{attempts}}` need it."""
+    attempts_beneath: int = 0
+    """How many more the SDK under a framework makes, on top of `{{attempts}}`."""
 
 
 class KnownClient(_Data):

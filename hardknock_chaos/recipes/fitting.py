@@ -90,7 +90,11 @@ def filled(template: Template, wanted: Demand, needed: Demand, budget: Mapping[s
         least, best = (max(it.failures, retries_to_outlast(it.outage, waits)) for it in (needed, wanted))
         longest = waits.model_copy(update={"least": 1})
         in_time = retries_to_outlast(duration, longest) - 1 if "duration" in budget else best
-        ranges["retries"] = least, best, min(in_time, budget.get("attempts", math.inf) - 1)
+        ranges["retries"] = (
+            least,
+            best,
+            min(in_time, budget.get("attempts", math.inf) - 1 - template.attempts_beneath),
+        )
     numbers = {name: int(min(best, most)) for name, (_, best, most) in ranges.items()}
     numbers = {name: each for name, each in numbers.items() if each >= ranges[name][0]}
     numbers |= {f"{name[:-2]}_ms": each * 1000 for name, each in numbers.items() if name.endswith("_s")}

@@ -37,8 +37,11 @@ def load(client):
 
 def remedy_in(client, case):
     """The one that the case proves. Unless it says, that is its recipe's first."""
-    (recipe,) = (each for each in known_clients()[client].recipes if each.name == case["recipe"])
-    return case.get("remedy", recipe.remedies[0])
+    return case.get("remedy", _template(client, case).remedies[0])
+
+
+def _template(client, case):
+    return next(each for each in known_clients()[client].recipes if each.name == case["recipe"])
 
 
 def prove(client, *recipes):
@@ -91,7 +94,9 @@ def _prove_case(client, campaign, case, folder):
     if case.get("spares_a_spent_quota"):
         if not deciding_fault(failed).get("permanent"):
             result, trials = _under_a_spent_quota(campaign, failed.struck.service, folder)
-        if (attempts := [each.max_attempts for each in trials]) != [1]:
+        if (attempts := [each.max_attempts for each in trials]) != [
+            1 + _template(client, case).attempts_beneath
+        ]:
             raise NotProvedError(f"a spent quota was tried {attempts} times: {_endings(result)}")
     return proof
 

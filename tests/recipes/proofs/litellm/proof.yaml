@@ -32,7 +32,7 @@ cases:
   - recipe: whole-stream
     place: top
     profile: {faults: [{kind: cut_stream, at: 1, after_events: 4, times: 1}]}
-    campaign:
+    campaign: &streaming
       agent: {command: python3 agent.py anthropic/claude-sonnet-4-5 --stream}
       services: {llm: {protocol: anthropic, script: *script}}
   - recipe: token-provider
@@ -41,5 +41,5 @@ cases:
   - recipe: whole-stream
     remedy: check_finish_reason
     place: top
-    campaign: {agent: {command: python3 agent.py anthropic/claude-sonnet-4-5 --stream}}
+    campaign: *streaming
     profile: {expect: stop, faults: [{kind: stop_early, times: 1, at: 1}]}

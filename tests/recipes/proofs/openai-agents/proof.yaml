@@ -9,13 +9,9 @@ campaign:
 
 cases:
   - recipe: retry
+    spares_a_spent_quota: true
     place: after
     profile: {faults: [{kind: http_error, status: 503, at: 2, duration: 40s}]}
-  - recipe: retry
-    remedy: limit_retries
-    place: after
-    profile: {expect: stop, faults: [{kind: rate_limit, at: 2, permanent: true}]}
-    campaign: {task: {budget: {attempts: 2}}}
   - recipe: timeout
     place: after
     profile: {faults: [{kind: stall, at: 2, times: 1}]}
