@@ -62,7 +62,7 @@ def stored_bytes(home):
 
 def test_no_credential_is_kept_even_if_the_agent_prints_it(lab, monkeypatch):
     monkeypatch.setenv("API_KEY", "sk-passed-0123456789")
-    command = f"""token=$(printf 'minted-%s' 9876543210)
+    command = f"""token=$(printf 'minted-%s' $((9876543209 + 1)))
         echo "using $API_KEY $token" | tee leak; cat leak >&2
         {ASK} -H "Authorization: Bearer $token" -H "x-api-key: $API_KEY" """
     profiles = {"refused": REFUSAL, "slow": SLIGHT}
