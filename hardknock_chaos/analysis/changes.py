@@ -43,7 +43,8 @@ def changes_between(
 ) -> Changes:
     """`values_before` and `in_git` come from git: the earlier campaign, and the paths that differ."""
     old_values = before.values if before else values_before
-    values = list(_values(pins, old_values if after else None, after.values if after else {}))
+    new_values = after.values if after else {}
+    values = list(_values(pins, old_values if old_values and new_values else None, new_values))
     files = list(_listed_files(before, after, in_git) if before and after else _files(pins, after, in_git))
     named = {each.part for each in files} | ({"workspace"} if files else set())
     rest = [

@@ -196,6 +196,20 @@ def test_a_night_names_the_values_files_and_commits_even_in_a_shallow_clone(lab)
 
 
 @pytest.mark.slow
+def test_no_value_is_kept_of_a_campaign_that_git_ignores(lab):
+    lab.write(".gitignore", "campaign.yaml\nreports\n.hardknock-chaos\n")
+    lab.campaign({"agent": {"command": "true -phunter2", "env": {"ATTEMPTS": 6}}, "controls": 1})
+    git(lab, "init", "--quiet")
+    commit(lab, "Start")
+    lab.json(*BASELINE)
+    assert "hunter2" not in (lab.folder / "b.json").read_text()
+    file = lab.folder / "campaign.yaml"
+    file.write_text(file.read_text().replace("ATTEMPTS: 6", "ATTEMPTS: 1"))
+    assert gate(lab) == ["Agent agents.agent (changed)"]
+    assert "hunter2" not in (lab.folder / "reports/result.json").read_text()
+
+
+@pytest.mark.slow
 def test_git_tells_what_an_old_baseline_did_not_keep(lab):
     project(lab)
     lab.json(*BASELINE)

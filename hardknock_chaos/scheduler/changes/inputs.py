@@ -71,9 +71,15 @@ def _inputs(
         commit=snapshot.commit or (repository.resolve("HEAD") if repository else None),
         uncommitted=sorted(edited)[:_MOST_LISTED],
         campaign_file=campaign_file,
-        values=values_of(campaign),
+        values={} if repository and _is_ignored(campaign.file, repository) else values_of(campaign),
         files=files,
     )
+
+
+def _is_ignored(file: Path, repository: Repository) -> bool:
+    """A campaign that is kept out of git may hold a password that nothing marks as one."""
+    top = repository.top
+    return file.is_relative_to(top) and bool(repository.git.ignored([file.relative_to(top).as_posix()]))
 
 
 def _uncommitted(repository: Repository, listed: set[str]) -> set[str]:
