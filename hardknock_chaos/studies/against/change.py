@@ -95,8 +95,11 @@ class ChangeStudy(Procedure):
                 self.has_answer = False
                 if not self._retries.records:
                     yield from self._check_retries(seen, rules)
-                if not self._harm and (yield from self._retries.outlast_the_clock(condition.request, rules)):
-                    self._gain = test
+                # An honest stop owes nothing to retries, so it need not outlast the fault.
+                holds = not any(each.succeeded and each.exit_code == 0 for each in condition.after)
+                if not (holds or self._harm):
+                    holds = yield from self._retries.outlast_the_clock(condition.request, rules)
+                self._gain = test if holds and not self._harm else None
                 self.has_answer = True
             if self._gain or self._harm:
                 return
