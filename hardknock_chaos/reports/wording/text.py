@@ -19,6 +19,11 @@ def clipped(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[:length]}..."
 
 
+def shortened(name: str, length: int) -> str:
+    """A long name without its middle, since long names often differ only at the end."""
+    return name if len(name) <= length else f"{name[: length // 2]}...{name[-(length // 2) :]}"
+
+
 def with_fix(text: str, fix: str | None) -> str:
     if not fix:
         return text

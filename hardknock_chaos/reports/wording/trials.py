@@ -6,7 +6,7 @@ from typing import NamedTuple
 from hardknock_chaos.reports.wording import findings
 from hardknock_chaos.reports.wording.envelopes import level_text
 from hardknock_chaos.reports.wording.phrases import Tone, tone_of
-from hardknock_chaos.reports.wording.text import clipped
+from hardknock_chaos.reports.wording.text import shortened
 from hardknock_chaos.reports.wording.times import took
 from hardknock_chaos.results import (
     Candidate,
@@ -45,7 +45,7 @@ def failed_check(trial: Trial) -> str:
     if (check := trial.failed_check) is None:
         return ""
     message = check.message.rstrip(".")
-    return f"the check '{clipped(check.name, _LONGEST_NAME)}' failed{message and f': {message}'}"
+    return f"the check '{shortened(check.name, _LONGEST_NAME)}' failed{message and f': {message}'}"
 
 
 def what_and_why(trial: Trial) -> str:

@@ -6,7 +6,7 @@ import pytest
 from hardknock_chaos.evidence.artifacts import Artifacts
 from hardknock_chaos.history import History, Noted
 from hardknock_chaos.reports.html.trend import trend
-from hardknock_chaos.results import Caveat, Controls
+from hardknock_chaos.results import Caveat, Controls, FailedCheck
 from tests.reports.html.parts import MARKUP, details, gate, page_of, required, two_axes
 from tests.reports.samples import FAILED, THROTTLED, broke, envelope, held, result
 
@@ -55,6 +55,11 @@ def test_a_level_that_was_slow_or_never_tried_is_neither_green_nor_red():
     ladder = envelope(THROTTLED, "times", held(1), held(2, degraded=1), broke(3), broke(4, fail=0))
     cells = re.findall(r'class="cell (\w+)".*?<small>(.*?)<', page_of(result(envelopes=[ladder])), re.DOTALL)
     assert cells == [("good", "held"), ("slow", "degraded"), ("bad", "broke"), ("plain", "not tried")]
+
+
+def test_the_long_name_of_a_failed_check_keeps_its_end():
+    failed = FAILED.model_copy(update={"failed_check": FailedCheck(name=f"pytest {'a/' * 50}test_two.py")})
+    assert re.search(r"pytest [a/]+\.\.\.[a/]+test_two\.py", page_of(result(trials=[failed])))
 
 
 def test_names_stay_text():
