@@ -47,12 +47,9 @@ def show(id: str, source: Path | None, as_json: bool) -> None:
 
 @command.command("arm")
 @click.argument("id")
-@from_option
 @json_option
-@click.option("--campaign", "file", type=ANY_PATH, metavar="FILE", help="With --from, the reflex's campaign.")
-def arm(id: str, source: Path | None, as_json: bool, file: Path | None) -> None:
+def arm(id: str, as_json: bool) -> None:
     """Let `guard` apply a supported reflex to real runs."""
-    id = _adopted(id, source, file) if source else id
     _set_armed(id, True, as_json, "Use it: hardknock-chaos guard CAMPAIGN -- COMMAND")
 
 

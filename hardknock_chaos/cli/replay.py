@@ -45,7 +45,7 @@ def command(
     """
     from hardknock_chaos.evidence.store import read_evidence
     from hardknock_chaos.reports.files import own_reports
-    from hardknock_chaos.reports.model.replays import changed_pins, checkout_notes
+    from hardknock_chaos.reports.model.replays import change_notes, changed_pins, checkout_notes
     from hardknock_chaos.reports.model.summary import notice, summarise
     from hardknock_chaos.reports.terminal.details import trial_blocks
     from hardknock_chaos.reports.terminal.progress import open_progress
@@ -82,11 +82,9 @@ def command(
         print_blocks([answer_lines(summarise(result).answer), *trial_blocks(after, run, full=False)])
         if "task_row" in changed:
             tell(f"The row of the task {before.task} has been edited, and ran as it is now.")
-        if source:
-            for note in checkout_notes(original, result, before.agent):
-                tell(note)
-        elif changed:
-            tell(f"Changed since then: {', '.join(changed)}.")
+        of_the_checkout = checkout_notes(original, result, before.agent) if source else ()
+        for note in (*of_the_checkout, *change_notes(original, result)):
+            tell(note)
         if worktree:
             tell(f"The worktree was kept; delete it when you are done: {shlex.quote(str(worktree))}")
     for caveat in result.caveats:
@@ -116,5 +114,5 @@ def _reported(typed: str, source: Path, file: Path | None) -> "Replayable":
     from hardknock_chaos.scheduler.from_report.running import replay_from
 
     report, id = find_report(source, typed, [TRIAL])
-    campaign = load_campaign(file or find_campaign(report, "after the trial's id"))
+    campaign = load_campaign(file or find_campaign(report, "after the trial's id"), runs_here=False)
     return report.trial(id), report.result, partial(replay_from, report, report.trial(id), campaign)

@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -34,8 +34,8 @@ def artifacts_of_trial(home: Path, trial: str) -> Artifacts | None:
         return Artifacts.unpacked(rows[0]) if rows else None
 
 
-def unparsed_artifacts_of(home: Path, run: str) -> Iterator[tuple[str, list[bytes]]]:
-    for id, *packed in _rows(home, _ARTIFACTS, run):
+def unparsed_artifacts_of(home: Path, run: str, trials: Container[str]) -> Iterator[tuple[str, list[bytes]]]:
+    for id, *packed in (row for row in _rows(home, _ARTIFACTS, run) if row[0] in trials):
         with decoding(home / "evidence.db"):
             parts = list(map(zlib.decompress, packed))
         yield id, parts

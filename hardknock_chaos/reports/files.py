@@ -89,7 +89,9 @@ def write_reports(
         with replacing(folder / "result.json", disposable=True) as stream:
             _write_result(stream, result)
         with replacing(folder / TRIALS, disposable=True) as stream:
-            write_trials(stream.buffer, result.run, unparsed_artifacts_of(home, result.run))
+            groups = _most_wanted_first(result, texts["summary.md"])
+            trials = (each for ids in groups for each in unparsed_artifacts_of(home, result.run, ids))
+            write_trials(stream.buffer, result.run, trials)
         for name, text in texts.items():
             if text:
                 with replacing(folder / name, disposable=True) as stream:
@@ -106,6 +108,13 @@ def write_reports(
             f"`hardknock-chaos report {result.run} --out DIR` writes its reports to another folder.",
         ) from error
     return files
+
+
+def _most_wanted_first(result: RunResult, summary: str) -> list[set[str]]:
+    """The ids of the trials that the summary names, of the others that did not succeed, and of the rest."""
+    named = set(re.findall("t-[0-9a-f]+", summary))
+    failed = {each.id for each in result.trials if not each.succeeded} - named
+    return list(filter(None, [named, failed, {each.id for each in result.trials} - named - failed]))
 
 
 def _set_aside(file: Path) -> Path:

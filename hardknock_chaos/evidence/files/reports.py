@@ -23,6 +23,8 @@ from hardknock_chaos.results import Reflex, RunResult, Trial
 
 RESULT, TRIALS = "result.json", "trials.zip"
 _PARTS = ("history.jsonl", "stdout", "stderr", "patch")
+_MOST_BYTES = 50_000_000
+_BYTES_OF_HEADERS = 1000
 _START = re.compile(rb'\{\s*"format": ?(\d+),\s*"run": ?"r-')
 _ID = re.compile("[rtx]-[0-9a-f]+")
 _NOT_SEARCHED = {".git", ".venv", "node_modules", "__pycache__"}
@@ -32,10 +34,15 @@ Place = Path | zipfile.Path
 
 
 def write_trials(stream: IO[bytes], run: str, trials: Iterable[tuple[str, Sequence[bytes]]]) -> None:
-    """Write trials.zip from each trial's id and its history, stdout, stderr and patch."""
+    """Write trials.zip from each trial's id and its history, stdout, stderr and patch. A trial that might
+    take the file past its limit is left out, so give the most wanted first."""
     with zipfile.ZipFile(stream, "w") as archive:
         archive.writestr(zipfile.ZipInfo("run"), run)  # By this, the file is known as a report's.
+        index = 0  # At most, the size of what follows the last trial.
         for id, parts in trials:
+            if stream.tell() + index + sum(map(len, parts)) + 2 * _BYTES_OF_HEADERS > _MOST_BYTES:
+                continue
+            index += _BYTES_OF_HEADERS // 2
             for name, data in zip(_PARTS, parts, strict=True):
                 if data or name == _PARTS[0]:  # A bare `ZipInfo` has a fixed date, so the bytes repeat.
                     archive.writestr(zipfile.ZipInfo(f"{id}/{name}"), data, zipfile.ZIP_DEFLATED, 1)
@@ -73,13 +80,16 @@ class Report:
 
     async def load_trial(self, id: str) -> StoredTrial:
         trial = self.trial(id := await self.resolve(id, [TRIAL]))
+        fix = f"Open its report.html at #{id}, or run the trial again with `replay` and the same --from."
         if not (file := self.folder / TRIALS).is_file():
             raise UsageError(
-                f"{self.path} has no {TRIALS}, which holds the timelines. Version 0.1.0 wrote none",
-                f"Open its report.html at #{id}, or run the trial again with `replay` and the same --from.",
+                f"{self.path} has no {TRIALS}, which holds the timelines. Version 0.1.0 wrote none", fix
             )
         with _decoding(file), file.open("rb") as stream, zipfile.ZipFile(stream) as archive:
             names = set(archive.namelist())
+            if f"{id}/{_PARTS[0]}" not in names:
+                limit = f"{_MOST_BYTES // 10**6} MB"
+                raise UsageError(f"{file} has no timeline of {id}: it keeps only what fits in {limit}", fix)
             history = History.from_jsonl(archive.read(f"{id}/{_PARTS[0]}").decode())
             stdout, stderr, patch = (
                 archive.read(name) if (name := f"{id}/{part}") in names else b"" for part in _PARTS[1:]

@@ -81,8 +81,12 @@ def checkout_notes(original: RunResult, result: RunResult, agent: str) -> Iterat
     parts = tuple(f"{part}.{agent}." for part in ("agents", "code", "settings.agents", "variables.agents"))
     if any(f"{each.pin}.".startswith(parts) for each in pins):
         yield "The agent differs from the report's, so this tried your version of it."
-    if changes := changes_between(pins, original.inputs, result.inputs).items:
-        yield f"Changed since the report: {a_few_of(list(map(change_text, changes)))}."
+
+
+def change_notes(original: RunResult, result: RunResult) -> Iterator[str]:
+    """The keys, values and files that differ from those of the trial's own run."""
+    if changes := changes_between(changed_pins(original, result), original.inputs, result.inputs).items:
+        yield f"Changed since then: {a_few_of(list(map(change_text, changes)))}."
 
 
 def had_uncommitted_changes(result: RunResult) -> bool:

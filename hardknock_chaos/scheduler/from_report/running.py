@@ -6,6 +6,7 @@ from functools import partial
 
 import trio
 
+from hardknock_chaos.campaign.loading.loader import check_this_host
 from hardknock_chaos.campaign.model.campaign import Campaign
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.evidence.files.reports import Report
@@ -31,7 +32,7 @@ def replay_from(report: Report, trial: Trial, campaign: Campaign, options: RunOp
     """Run it with its seed, faults, task, clock and reflex. Controls come first, to judge it by."""
     original = report.result
     require_repeatable(trial, original)
-    campaign = campaign.model_copy(update={"seed": original.seed})
+    loaded, campaign = campaign, campaign.model_copy(update={"seed": original.seed})
     own_output = [*options.own_output, *([report.path.absolute()] if report.path.is_file() else [])]
     options = replace(options, own_output=own_output, clock=options.clock or trial.clock)
     with ExitStack() as sides:
@@ -46,6 +47,7 @@ def replay_from(report: Report, trial: Trial, campaign: Campaign, options: RunOp
             require_own_strategy(fix.strategy, fix.service, campaign)
         faults, now = own_faults(trial.faults, campaign), on_its_task(trial, campaign)
         _require_cassettes(now, campaign)
+        check_this_host(loaded)  # Only now, since a service with no recording also needs its live address.
         workflow = partial(ReplayWorkflow, now, faults=faults, controls=controls_for(trial, original.trials))
         return run_workflow(campaign, replace(options, workflow=workflow))
 
@@ -61,10 +63,11 @@ def _require_cassettes(trial: Trial, campaign: Campaign) -> None:
 
 
 async def adopt_reflex(reflex: Reflex, report: Report, campaign: Campaign) -> None:
-    """Store it as its run left it, so that it can be armed or verified here."""
+    """Store it to be verified here. A report is data, so its trials give the reflex no support."""
     require_own_strategy(reflex.strategy, reflex.service, campaign)
     own_faults(reflex.provenance.get("condition", {}).get("faults", ()), campaign)
-    for comparison in reflex.comparisons:
-        own_faults(comparison.faults, campaign)
+    untested = reflex.model_copy(
+        update={"status": "candidate", "reason": None, "comparisons": [], "after": None, "added_ms": None}
+    )
     async with open_evidence() as evidence:
-        await evidence.import_reflex(reflex, report.result, campaign.file)
+        await evidence.import_reflex(untested, report.result, campaign.file)

@@ -49,7 +49,7 @@ def commands_in(folder):
         texts.append(zlib.decompress(base64.b64decode(packed)).decode())
     start = r"(?:hardknock-chaos (?=[a-z]+ (?:[a-z]+ )?(?:[rtx]-|TRIAL|\S+\.yaml|'))|git (?=checkout|fetch))"
     found = re.findall(rf"{start}(?:[^`<\n\"]*?--from \./(?: --\w+)?|[^`<\n\"]*)", "\n".join(texts))
-    return sorted(set(found))
+    return sorted(set(found), key=lambda each: (" arm " in each, each))  # It follows a `verify`.
 
 
 def result_in(folder):

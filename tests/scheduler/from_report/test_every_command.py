@@ -54,8 +54,10 @@ def test_a_run_with_a_reflex_that_was_started_in_a_subfolder(lab, monkeypatch):
     lab.json("run", "campaign.yaml", "--out", "../out")
     lab.folder = top
     forms, result = follow(lab, monkeypatch)
-    assert forms >= {f"{each} ID --from ./" for each in ("replay", "show", "reflex arm", "compare ID")}
-    assert [each["armed"] for each in lab.json("reflex", "list")] == [True]
+    assert forms >= {f"{each} ID --from ./" for each in ("replay", "show", "reflex verify", "compare ID")}
+    (reflex,), (reported,) = lab.json("reflex", "list"), result["reflexes"]
+    ours, theirs = ({it["treated"] for it in each["comparisons"][0]["pairs"]} for each in (reflex, reported))
+    assert reflex["armed"] and ours and not ours & theirs
     assert_repeats(lab, next(it for it in result["trials"] if it["treatment"] and it["faults"]))
 
 
@@ -72,8 +74,8 @@ def test_a_scan(lab, monkeypatch):
     assert_repeats(lab, failure(result))
     (cassette,) = lab.folder.glob("*.cassette.json")
     cassette.unlink()
-    refused = lab.cli("replay", failure(result)["id"], "--from", ".", env={"SHOP_URL": shop.url})
-    assert "no recording" in refused.stderr and not cassette.exists()
+    refused = lab.cli("replay", failure(result)["id"], "--from", ".")
+    assert "no recording" in refused.stderr and "SHOP_URL" not in refused.stderr and not cassette.exists()
 
 
 def test_a_task_of_a_set_with_random_faults_at_a_later_step(lab, monkeypatch):

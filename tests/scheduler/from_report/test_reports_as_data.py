@@ -1,13 +1,15 @@
 """`replay --from` with a report that is damaged, misplaced or edited, and with a checkout that differs."""
 
+import random
 import shutil
+import zipfile
 
 import pytest
 import trio
 
 from hardknock_chaos.campaign.loading.loader import load_campaign
 from hardknock_chaos.errors import UsageError
-from hardknock_chaos.evidence.files.reports import find_report
+from hardknock_chaos.evidence.files.reports import find_report, write_trials
 from hardknock_chaos.evidence.ids import TRIAL
 from hardknock_chaos.reports.files import write_reports
 from hardknock_chaos.results.run import RunCheckout
@@ -87,6 +89,20 @@ def test_a_report_that_cannot_be_used_gets_the_cause_and_the_fix(lab, folder):
     )
 
 
+def test_the_timelines_stay_within_their_limit(folder, monkeypatch):
+    monkeypatch.setattr("hardknock_chaos.evidence.files.reports._MOST_BYTES", 100_000)
+    noise = random.Random(1).randbytes
+    sizes = {"t-1": 60_000, FAILED.id: 60_000} | {f"t-a{at:011}": 10 for at in range(999)}
+    with (file := folder / "trials.zip").open("wb") as stream:
+        write_trials(stream, "r-1", ((id, [noise(size), b"a", b"b", b"c"]) for id, size in sizes.items()))
+    with zipfile.ZipFile(file) as archive:
+        assert {"t-1/stdout", "t-a00000000000/stdout"} <= set(archive.namelist())
+    assert file.stat().st_size <= 100_000
+    assert "keeps only what fits" in refusal(
+        trio.run, find_report(folder, "t-", [TRIAL])[0].load_trial, FAILED.id
+    )
+
+
 def test_the_campaign_is_found_only_among_those_of_the_checkout(lab, folder, monkeypatch):
     def found(path=None):
         checkout = path and RunCheckout(commit=None, campaign=path).model_dump()
@@ -151,7 +167,7 @@ def test_a_fix_is_tried_from_the_zip_and_an_edited_report_runs_nothing_of_its_ow
     as_user(lab.folder, "git commit -qam fix")
     fixed = lab.cli("replay", id, "--from", folder, "campaign.yaml")
     assert fixed.stdout.startswith("The failure did not come back.")
-    for words in ("This checkout is at", "The agent differs", "Changed since the report: agent.command"):
+    for words in ("This checkout is at", "The agent differs", "Changed since then: agent.command"):
         assert words in fixed.stderr
 
     marker = lab.folder.with_name("ran")
