@@ -6,6 +6,7 @@ All text enters through `_escaped`.
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
+from textwrap import indent
 from typing import TypeVar
 
 from hardknock_chaos.reports.model import blocks
@@ -110,11 +111,14 @@ def _block(block: blocks.Block) -> Iterator[str]:
             yield from map(_problem, block.items[:_MAX_ROWS])
             yield _rest(len(block.items)).strip()
         case blocks.Lines():
-            yield _bullets(
-                f"**{each.label}:** {_escaped(each.text)}"
-                + (f" {_code(each.command)}" if each.command else "")
-                for each in block.items
-            )
+            yield _bullets(_labelled(label, own) for label, own in groupby(block.items, lambda it: it.label))
+
+
+def _labelled(label: str, lines: Iterable[blocks.LabelledLine]) -> str:
+    said = [_escaped(each.text) + (f" {_code(each.command)}" if each.command else "") for each in lines]
+    if len(said) == 1:
+        return f"**{label}:** {said[0]}"
+    return f"**{label}:**\n{indent(_bullets(said), '  ')}"
 
 
 def _problem(problem: blocks.ProblemEntry) -> str:
@@ -145,9 +149,10 @@ def _paragraph(paragraph: blocks.Paragraph) -> str:
 def _statement(statement: blocks.Statement) -> str:
     names = ", ".join(map(_escaped, filter(None, [statement.subject, statement.agent])))
     lines = [f"**{statement.outcome.capitalize()}:** {names}"]
-    lines += map(_escaped, filter(None, [statement.heading, statement.text, statement.why]))
-    if statement.trial and not statement.is_explained:
-        lines.append(_code(replay_command(statement.trial)))
+    lines += map(_escaped, filter(None, [statement.heading, statement.text]))
+    if not statement.is_explained:
+        lines += [_escaped(statement.why)] if statement.why else []
+        lines += [_code(replay_command(statement.trial))] if statement.trial else []
     return "<br>".join([*lines, *_task_lines(statement)])
 
 

@@ -9,6 +9,7 @@ import pytest
 from hardknock_chaos.analysis.problems import problems
 from hardknock_chaos.reports.junit import to_junit
 from hardknock_chaos.reports.markdown import to_markdown
+from hardknock_chaos.reports.model.blocks import LabelledLine, Lines, Section
 from hardknock_chaos.reports.model.prose import spans_of
 from hardknock_chaos.reports.model.summary import summarise
 from hardknock_chaos.reports.terminal.layout import render
@@ -86,7 +87,7 @@ def test_a_red_night_says_what_got_worse_then_why_then_what_next():
     run = night("outage")
     assert [each.title for each in summarise(run).ranked("answer")] == ["What got worse", "Why", "What next"]
     check = f"the check '{CHECK.name}' failed: {CHECK.message}"
-    assert said(run).count(check) == 2  # in the row, and in the problem
+    assert check in said(run)
     message = re.search(r'<failure message="(.*?)"', to_junit(run, summarise(run)))[1]
     assert check in message and "1.4 -&gt; 1.5" in message
 
@@ -155,6 +156,32 @@ def test_nothing_is_green_beside_a_break():
     assert tone_of(summarise(bare(requirements=required("met"), trials=[WRONG])).answer.outcome) == "plain"
 
 
+def test_holding_is_not_said_without_the_failures():
+    measured = bare(envelopes=[envelope(THROTTLED, "times", held(1))], trials=[WRONG, PASSED])
+    assert summarise(measured).answer.headline.endswith("in 1 profile, but 1 of 2 trials failed.")
+    met = bare(requirements=required("met"), trials=[WRONG, PASSED])
+    assert summarise(met).answer.support[0].text == "But 1 of 2 trials failed."
+
+
+def test_met_requirements_do_not_clear_a_silent_wrong_result():
+    def decision(trial):
+        return summarise(bare(requirements=required("met"), trials=[trial])).answer.decision
+
+    assert decision(WRONG) == "Read the failures below before you ship."
+    assert decision(FAILED) == "Nothing here blocks shipping."
+
+
+def test_a_failure_is_not_followed_by_no_sound_answer():
+    text = said(RUNS["missed"]())
+    assert "Also in doubt: A limit was reached" in text and "No sound answer" not in text
+
+
+def test_a_reason_is_given_once():
+    run = night("throttled", "outage")
+    assert said(run).count(CHECK.message) == 1
+    assert to_markdown(summarise(run)).count(CHECK.message) == 1
+
+
 def test_a_level_that_was_not_tried_and_a_slow_one_have_outcomes_of_their_own():
     slow = held(1, degraded=2)
     assert [level_outcome(each) for each in (held(1), slow, Point(level=9, outcome="broke"))] == [
@@ -191,3 +218,9 @@ def test_a_real_check_is_named_by_the_run_the_baseline_and_the_replay(lab):
     lab.campaign({"agent": agents["bye"], "task": {"checks": [check]}, "controls": 1})
     text = " ".join(lab.cli("baseline", "campaign.yaml", "--file", "b.json").stdout.split())
     assert "No baseline was recorded." in text and "the check 'says hello' failed: no greeting" in text
+
+
+def test_markdown_gives_a_shared_label_once():
+    lines = Lines([LabelledLine("Commits", "one"), LabelledLine("Commits", "two")])
+    summary = replace(summarise(bare()), sections=[Section("why", "Why", "answer", [lines])])
+    assert "- **Commits:**\n  - one\n  - two\n" in to_markdown(summary)

@@ -51,7 +51,9 @@ def sentences(summary, ranks):
     yield from (each.text for each in summary.caveats)
     for block in (block for each in summary.sections if each.rank in ranks for block in each.blocks):
         if isinstance(block, blocks.Statements):
-            yield from (text for each in block.items for text in (each.text, each.why))
+            yield from (
+                text for each in block.items for text in (each.text, "" if each.is_explained else each.why)
+            )
         elif isinstance(block, blocks.TestedFix):
             yield block.title
         elif isinstance(block, blocks.ProblemList):

@@ -160,7 +160,7 @@ def test_every_remedy_has_words():
 )
 def test_only_a_reflex_that_was_supported_for_this_failure_is_called_verified(changes, is_verified):
     text = said_with_a_reflex(**changes)
-    assert ("Verified 6 retries (against 3 consecutive 429s on llm)." in text) == is_verified
+    assert ("Verified As a reflex, 6 retries (against 3 consecutive 429s on llm)." in text) == is_verified
     assert ("6 retries" in text) == is_verified
 
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hardknock_chaos.analysis.problems import problems, usual_failures
+from hardknock_chaos.analysis.problems import as_it_is, problems, usual_failures
 from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.errors import ExitCode
@@ -61,11 +61,14 @@ def _release(result: RunResult) -> Answer | None:
     decision = _SHIPPING[outcome]
     if outcome == "broke" and (agents := _to_hold_back(result)):
         decision = f"Do not ship {a_few_of(agents)}."
+    if outcome == "held" and not result.gate and _has_alarming_failures(result):
+        decision = "Read the failures below before you ship."
     if outcome == "held" and (broken := _broken_profiles(result)):
         outcome = "mapped"
         support.insert(0, f"But it broke beyond what is required, under {a_few_of(broken)}.")
     elif outcome == "held" and _has_bad_news(result):
         outcome = "mapped"
+        support[:0] = [] if result.gate else [f"But {each}." for each in _failures(result)]
     if rivals := ranking.answer(result):
         support.insert(0, " ".join([rivals.decision, rivals.headline, *map(str, rivals.support)]))
     return Answer(outcome, decision, headline, [Paragraph(each) for each in support])
@@ -84,6 +87,11 @@ def _to_hold_back(result: RunResult) -> list[str]:
 def _has_bad_news(result: RunResult) -> bool:
     """Whether the first screen shows failures that decide nothing, beside which green would say too much."""
     return any(map(gate.is_worrying, result.gate.conditions)) if result.gate else bool(problems(result))
+
+
+def _has_alarming_failures(result: RunResult) -> bool:
+    """Whether the agent did worse than stop under a fault: it failed with none, or did harm."""
+    return any(each.harm != "failure" or not each.has_fault for each in problems(result))
 
 
 def _broken_profiles(result: RunResult) -> list[str]:
@@ -158,13 +166,21 @@ def _map(result: RunResult) -> str:
     if result.interactions:
         return "Some faults fail together."
     if found["unknown"]:
-        return f"No breaking point found, but {len(found['unknown'])} of {profiles} undecided."
+        doubts = [f"{len(found['unknown'])} of {profiles} undecided", *_failures(result)]
+        return f"No breaking point found, but {' and '.join(doubts)}."
     if found["held"]:
-        return f"No breaking point found in {profiles}."
+        return ", but ".join([f"No breaking point found in {profiles}", *_failures(result)]) + "."
     cards = result.scorecards
     if trials := sum(card.judged + card.unjudged for card in cards):
         return f"{sum(card.accepted for card in cards)} of {counted(trials, 'trial')} accepted."
     return "No envelope or scorecard was measured."
+
+
+def _failures(result: RunResult) -> Iterator[str]:
+    """A clause that counts them, if there were any. An agent can hold although it fails now and then."""
+    own = as_it_is(result)
+    if failed := sum(each.verdict == "fail" for each in own):
+        yield f"{failed:,} of {counted(len(own), 'trial')} failed"
 
 
 def _records(result: RunResult) -> Iterator[Paragraph]:

@@ -67,7 +67,7 @@ class Statement:
     tasks: Sequence[TaskLine] = ()
     """Of a task set, the tasks to list beneath it."""
     is_explained: bool = False
-    """A problem on the same screen has the command that runs such a trial again."""
+    """A problem on the same screen says why such a trial failed, and how to run it again."""
 
     @property
     def first_tasks(self) -> Sequence[TaskLine]:

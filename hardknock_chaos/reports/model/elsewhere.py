@@ -31,10 +31,12 @@ def _seen_from_the_top(result: RunResult) -> RunResult:
 def _directions(result: RunResult) -> LabelledLine:
     checkout = result.checkout
     if not (checkout and checkout.commit):
-        top = "the top of your checkout" if checkout else "the folder where the run was started, or a copy"
+        top = "the top of the repository" if checkout else "the folder where the run was started, or a copy"
         return LabelledLine("Where", f"Go to {top}. Put this report's folder anywhere inside it.")
-    said = "Put this report's folder anywhere in a checkout, and go to its top. The run was of this commit"
-    said += ", with uncommitted changes:" if had_uncommitted_changes(result) else ":"
+    said = "Go to the top of your clone of the repository. Put this report's folder anywhere inside it. "
+    if had_uncommitted_changes(result):
+        said += "The run also had uncommitted changes. "
+    said += "Check out the run's commit:"
     command = f"git checkout {checkout.commit}"
     if checkout.is_detached:
         command = f"git fetch origin {checkout.commit} && git checkout FETCH_HEAD"

@@ -9,7 +9,7 @@ from hardknock_chaos.reports.model.blocks import Block, LabelledLine, Lines, Sec
 from hardknock_chaos.reports.model.problems import Problems
 from hardknock_chaos.reports.wording.phrases import compare_command
 from hardknock_chaos.reports.wording.recipes import arm_command
-from hardknock_chaos.reports.wording.side_by_side import NO_COUNTERPART, counterpart
+from hardknock_chaos.reports.wording.side_by_side import NO_COUNTERPART, relation
 from hardknock_chaos.results import RunResult
 
 
@@ -35,7 +35,7 @@ def _comparison(result: RunResult, found: Problems) -> Iterator[LabelledLine]:
         return
     for failed in (problem.examples[0] for problem in found.leading[:1]):
         if other := counterparts(result, [failed]).get(failed.id):
-            said = f"report.html shows {failed.id} beside {counterpart(other)}. In a terminal:"
+            said = f"The failure, and a trial {relation(other)}:"
             command = compare_command(failed.id, other.trial.id)
             yield LabelledLine("Compare", said, command=command, compared=failed.id)
         else:

@@ -65,10 +65,8 @@ class Problems:
             label, fix = f"Fix {numbers}" if is_numbered else "Fix", own[0][1]
             yield recipes.change(fix, label) if isinstance(fix, Recipe) else Lines([LabelledLine(label, fix)])
         for _, problem in self.ranked[rank]:
-            # Beneath a recipe, it must not read as said of those lines.
-            how = "As a reflex, " if any(self._recipes(problem)) else ""
-            for said in advice.verified(problem)[:1]:
-                yield Lines([LabelledLine("Verified", how + said, "supported")])
+            for said in advice.verified(problem)[:1]:  # It must not read as said of the fix above it.
+                yield Lines([LabelledLine("Verified", f"As a reflex, {said}", "supported")])
 
     def sections(self) -> Iterator[Section]:
         """Those that do not lead, with their fixes."""

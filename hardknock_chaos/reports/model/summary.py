@@ -67,8 +67,11 @@ def _notices(result: RunResult, answer: Answer) -> Iterator[Notice]:
     details = scan.DETAILS if scan.is_scan(result) else ()
     for caveat in result.caveats:
         said = replace(notice(caveat), is_detail=caveat.code in details)
-        is_the_reason = caveat.unsound and answer.headline.startswith(NO_SOUND_ANSWER)
-        yield replace(said, label="Reason") if is_the_reason else said
+        if caveat.unsound and answer.headline.startswith(NO_SOUND_ANSWER):
+            said = replace(said, label="Reason")
+        elif caveat.unsound and answer.outcome == "broke":  # The failure is a sound answer.
+            said = replace(said, label="Also in doubt")
+        yield said
 
 
 def _sections(result: RunResult, answer: Answer) -> Iterator[Section]:

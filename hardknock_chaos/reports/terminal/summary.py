@@ -105,8 +105,10 @@ def _statements(block: blocks.Statements, brief: bool, *, names_outcomes: bool) 
 
 def _what_happened(statement: blocks.Statement) -> list[Text]:
     """After a long reason, the command has a line of its own, so that it is not broken."""
+    if statement.is_explained:
+        return []
     why = [cell(statement.why, "dim")] if statement.why else []
-    if not statement.trial or statement.is_explained:
+    if not statement.trial:
         return why
     command = cell(replay_command(statement.trial), "cyan")
     if why and len(statement.why) <= _SHORT_REASON:

@@ -33,7 +33,11 @@ _ASIDES: dict[StepDifference, str] = {
 
 
 def counterpart(other: Counterpart) -> str:
-    return f"{other.trial.id}, {_RELATIONS[other.relation]}"
+    return f"{other.trial.id}, {relation(other)}"
+
+
+def relation(other: Counterpart) -> str:
+    return _RELATIONS[other.relation]
 
 
 def names(first: Trial, second: Trial) -> Names:
