@@ -271,7 +271,7 @@ def test_conditions_that_a_new_baseline_loses_are_named_then_and_at_the_gate(lab
     assert "  hardknock-chaos baseline campaign.yaml --file b.json --trials 3\n" in warning
 
     said = " ".join(lab.cli(*GATE).stdout.split())
-    assert "profiles.slow (not in the baseline)" in said and "(new)" not in said
+    assert "profiles.slow" not in said  # It is not new: `--only` left it out.
     assert "no condition of the profiles slow and flaky, so they were not checked for a regression." in said
 
 
