@@ -163,6 +163,19 @@ def test_holding_is_not_said_without_the_failures():
     assert summarise(met).answer.support[0].text == "But 1 of 2 trials failed."
 
 
+def test_holding_is_not_said_without_the_trials_that_were_not_judged():
+    unjudged = FAILED.model_copy(update={"verdict": "inconclusive", "findings": []})
+    point = held(1).model_copy(update={"inconclusive": 2, "example": unjudged.id})
+    summary = summarise(bare(envelopes=[envelope(THROTTLED, "times", point)], trials=[unjudged]))
+    assert summary.answer.headline.endswith("but 2 trials could not be judged.")
+    assert "one trial could not be judged: " in summary.statements("envelopes")[0].why
+
+
+def test_a_replay_that_passes_other_checks_does_not_say_that_the_failure_is_gone():
+    run = bare(kind="replay", original=WRONG, trials=[PASSED.model_copy(update={"contract": "other"})])
+    assert summarise(run).answer.decision == "It passed, but the task or its checks may have changed."
+
+
 def test_met_requirements_do_not_clear_a_silent_wrong_result():
     def decision(trial):
         return summarise(bare(requirements=required("met"), trials=[trial])).answer.decision

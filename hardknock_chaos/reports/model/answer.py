@@ -169,7 +169,9 @@ def _map(result: RunResult) -> str:
         doubts = [f"{len(found['unknown'])} of {profiles} undecided", *_failures(result)]
         return f"No breaking point found, but {' and '.join(doubts)}."
     if found["held"]:
-        return ", but ".join([f"No breaking point found in {profiles}", *_failures(result)]) + "."
+        unjudged = sum(point.inconclusive + point.error for each in result.envelopes for point in each.points)
+        doubts = [*_failures(result), *[f"{counted(unjudged, 'trial')} could not be judged"] * bool(unjudged)]
+        return f"No breaking point found in {profiles}{', but ' * bool(doubts)}{' and '.join(doubts)}."
     cards = result.scorecards
     if trials := sum(card.judged + card.unjudged for card in cards):
         return f"{sum(card.accepted for card in cards)} of {counted(trials, 'trial')} accepted."

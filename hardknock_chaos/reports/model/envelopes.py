@@ -135,5 +135,7 @@ def _failure(envelope: Envelope, trials: Mapping[str, Trial]) -> tuple[str | Non
     for point in sorted(troubled, key=lambda point: (point.outcome != "broke", not point.fail)):
         if trial := trials.get(point.example or ""):
             where = "" if point.level is None else f"at {wording.level_text(envelope, point.level)}: "
-            return trial.id, where + what_and_why(trial)
+            # Beneath "holds", the bare reason would seem to be said of every trial.
+            aside = "one trial could not be judged: " if point.judged and not trial.judged else ""
+            return trial.id, where + aside + what_and_why(trial)
     return None, ""

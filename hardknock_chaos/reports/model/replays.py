@@ -46,6 +46,8 @@ def answer(result: RunResult) -> Answer | None:
             if now.succeeded
             else Answer("broke", "It fails now.", headline)
         )
+    if now.succeeded and was.contract != now.contract:
+        return Answer("mapped", "It passed, but the task or its checks may have changed.", headline)
     if now.succeeded:
         return Answer("mapped", "The failure did not come back.", headline, [Paragraph(_ONE_TRIAL)])
     if _failed_alike(was, now):

@@ -36,7 +36,7 @@ ADVICE: dict[Remedy, str] = {
     "unknown": "There is no general fix for this fault: the replay shows where the agent went wrong.",
 }
 _RETRY_FOR_LONGER = "Retry for longer, and obey Retry-After."
-_WITH_NO_FAULT = "No fault caused this: mend the agent's own work or, if that is right, the check."
+_WITH_NO_FAULT = "No fault caused this. Fix the agent or, if its work was right, the check."
 _FOR_A_WRITE = "Resend a write only with an Idempotency-Key."
 
 
