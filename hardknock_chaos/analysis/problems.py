@@ -10,6 +10,8 @@ from hardknock_chaos.common.grouping import grouped
 from hardknock_chaos.faults import registry
 from hardknock_chaos.results import Envelope, Point, Reflex, RunResult, Trial
 
+_TOLD_BY_A_CHECK: tuple[Harm, ...] = ("wrong_result", "failure")
+
 
 @dataclass(frozen=True)
 class AgentProblem:
@@ -36,10 +38,12 @@ def problems(result: RunResult, among: Iterable[Trial] | None = None) -> list[Ag
     usual = {_ending(each) for each in usual_failures(result)}
 
     def kind(trial: Trial) -> tuple[object, ...]:
-        check = trial.failed_check and trial.failed_check.name
+        harm = harm_of(trial)
+        # A duplicate, a hang or a forbidden act is one problem, whether or not a check noticed it too.
+        check = trial.failed_check.name if trial.failed_check and harm in _TOLD_BY_A_CHECK else None
         is_provoked = trial.faults_fired and _ending(trial) not in usual
         how = remedy_of(trial) if is_provoked else None, None if is_provoked else trial.cause
-        return trial.agent, trial.subject_task, harm_of(trial), check, *how
+        return trial.agent, trial.subject_task, harm, check, *how
 
     found = []
     for trials in grouped(failed, kind).values():

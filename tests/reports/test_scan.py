@@ -13,6 +13,7 @@ from hardknock_chaos.reports.terminal.layout import render
 from hardknock_chaos.reports.terminal.summary import summary_blocks
 from hardknock_chaos.reports.wording.advice import ADVICE
 from hardknock_chaos.results import Caveat, Controls, Reflex
+from hardknock_chaos.results.trials import FailedCheck
 from tests.reports.scans import careless, profile, scan
 
 
@@ -134,6 +135,13 @@ def test_survival_says_at_how_many_calls_it_was_tried():
 def test_the_fix_of_a_duplicate_follows_from_the_keys_that_were_sent(keys, remedy):
     (problem,) = problems(scan(profile("shop", "lost_reply", "at", {2: "twice"}, keys=keys)))
     assert problem.remedy == remedy
+
+
+def test_a_duplicate_is_one_problem_whether_or_not_a_check_noticed_it():
+    first, second = profile("shop", "lost_reply", "at", {1: "twice", 2: "twice"})
+    noticed = second.model_copy(update={"failed_check": FailedCheck(name="one refund")})
+    (problem,) = problems(scan([first, noticed]))
+    assert len(problem.trials) == 2
 
 
 @pytest.mark.parametrize(("service", "has_writes"), [("llm", False), ("shop", True)])
