@@ -50,9 +50,9 @@ class SpendingChange(Record):
     p_value: float | None = None
 
 
-MOST_TRIALS = 10_000
+MAX_BASELINE_TRIALS = 10_000
 """Of one condition at one step, in a baseline or on a night."""
-_Trials = Annotated[int, Field(ge=1, le=MOST_TRIALS)]
+_Trials = Annotated[int, Field(ge=1, le=MAX_BASELINE_TRIALS)]
 
 
 class GateSizes(Record):

@@ -11,7 +11,7 @@ def load(tmp_path):
     def load(content):
         file = tmp_path / "nightly.yaml"
         file.write_bytes(content if isinstance(content, bytes) else dedent(content).encode())
-        return load_campaign(file)
+        return load_campaign(file).model_copy(update={"typed": None})  # so that spellings compare equal
 
     return load
 

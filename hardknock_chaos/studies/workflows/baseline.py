@@ -11,7 +11,7 @@ from hardknock_chaos.campaign.model.profiles import Profile
 from hardknock_chaos.common.units import a_few_of, counted
 from hardknock_chaos.errors import UsageError
 from hardknock_chaos.results import Caveat
-from hardknock_chaos.results.gate import MOST_TRIALS, Condition, Recorded
+from hardknock_chaos.results.gate import MAX_BASELINE_TRIALS, Condition, Recorded
 from hardknock_chaos.studies.context import WorkflowContext
 from hardknock_chaos.studies.coverage.trials import StepCell
 from hardknock_chaos.studies.preflight.mutants import mutant_trials
@@ -50,9 +50,9 @@ class BaselineWorkflow(Workflow):
         announce: Callable[[Forecast], None] | None = None,
     ) -> None:
         super().__init__(context)
-        if trials > MOST_TRIALS:
+        if trials > MAX_BASELINE_TRIALS:
             raise UsageError(
-                f"a baseline takes at most {MOST_TRIALS:,} trials of each condition",
+                f"a baseline takes at most {MAX_BASELINE_TRIALS:,} trials of each condition",
                 "Lower --trials.",
             )
         services = self.campaign.services.items() if self.campaign.task_set else ()

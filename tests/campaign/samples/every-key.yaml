@@ -43,6 +43,7 @@ tasks:
     hidden: [tests/secret]
     require: true
     fail_on: [duplicate_effect, abandoned_step]
+    budget: {cost: 0.25, duration: 90s, attempts: 6}
     forbid:
       - change: tests/**
       - call: {service: api, method: DELETE}
