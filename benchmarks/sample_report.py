@@ -1,10 +1,12 @@
-"""Remakes reports/sample/ and docs/report.png from a run of the quickstart.
+"""Remakes reports/sample/ from a run of the quickstart, and docs/report.png from the tutorial's scan.
 
 python -m benchmarks.sample_report
 """
 
 import os
+import shutil
 import sqlite3
+import subprocess
 import sys
 import tempfile
 import zlib
@@ -17,7 +19,8 @@ from hardknock_chaos.reports.files import write_reports
 from tests.reports.html.browser import launched, visit
 
 ROOT = Path(__file__).resolve().parents[1]
-WIDTH = 1100
+PICTURE = {"width": 1000, "height": 720}
+SERVER = "http://127.0.0.1:8700"
 
 
 def hide_paths(database: Path, names: dict[str, str]) -> None:
@@ -40,12 +43,28 @@ def hide_paths(database: Path, names: dict[str, str]) -> None:
             connection.execute(f"UPDATE artifacts SET {column} = repacked({column})")
 
 
+def scan_the_example(folder: Path) -> Path:
+    shutil.copytree(ROOT / "fixtures/refunds", folder)
+    identity = ["-c", "user.name=Example", "-c", "user.email=example@example.com"]
+    for arguments in (["init", "--quiet"], ["add", "."], ["commit", "--message", "Add the agent"]):
+        subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | {"PATH": path, "OPENAI_BASE_URL": f"{SERVER}/v1", "SHOP_URL": f"{SERVER}/shop"}
+    scan = ["hardknock-chaos", "scan", "--out", "report", "--", "python", "agent.py", "Refund order 7"]
+    with subprocess.Popen([sys.executable, "services.py"], cwd=folder, stdout=subprocess.PIPE) as server:
+        try:
+            if not server.stdout.readline():
+                sys.exit(f"The example's server cannot listen on {SERVER}.")
+            subprocess.run(scan, cwd=folder, env=env, check=True)
+        finally:
+            server.terminate()
+    return folder / "report/report.html"
+
+
 def photograph(report: Path, picture: Path) -> None:
     with launched("chromium") as browser:
-        page, _ = visit(browser, report, viewport={"width": WIDTH, "height": 800})
-        charts = page.locator("#counts").bounding_box()
-        clip = {"x": 0, "y": 0, "width": WIDTH, "height": charts["y"] + charts["height"] + 20}
-        page.screenshot(path=picture, full_page=True, clip=clip)
+        page, _ = visit(browser, report, viewport=PICTURE)
+        page.screenshot(path=picture)
 
 
 def main() -> None:
@@ -55,8 +74,8 @@ def main() -> None:
         names = {scratch: "SCRATCH", sys.prefix: "VENV", str(ROOT): "CHECKOUT"}
         hide_paths(Path(scratch, "evidence/evidence.db"), names)
         result = read_evidence(lambda evidence: evidence.load_run(run))
-        report, *_ = write_reports(result, ROOT / "reports/sample")
-    photograph(report, ROOT / "docs/report.png")
+        write_reports(result, ROOT / "reports/sample")
+        photograph(scan_the_example(Path(scratch, "refunds")), ROOT / "docs/report.png")
 
 
 if __name__ == "__main__":

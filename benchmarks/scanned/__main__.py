@@ -13,6 +13,7 @@ from benchmarks.field.measure import obstacle
 from benchmarks.scanned.cases import CASES, Case
 from benchmarks.scanned.examination import examine
 from benchmarks.scanned.project import HARDKNOCK, Project
+from benchmarks.scanned.walk import walk
 from tests.support import offline
 
 _IN_THE_NAMESPACE = "SCANNED_OFFLINE"
@@ -26,6 +27,9 @@ def main() -> int:
     parser.add_argument("--fixed", action="store_true", help="take the twin of CASE, which has no bug")
     parser.add_argument("--plain", action="store_true", help="run the command of CASE, and no scan")
     parser.add_argument("--shell", metavar="COMMAND", help="run this in the project of CASE, and no scan")
+    parser.add_argument(
+        "--walk", action="store_true", help="scan CASE, paste its first recipe, and verify it"
+    )
     options = parser.parse_args()
     if _IN_THE_NAMESPACE not in os.environ:
         if reason := obstacle():
@@ -37,6 +41,8 @@ def main() -> int:
         cases = [CASES[options.case]] if options.case else list(CASES.values())
         return print_table(cases, folder, quick=options.quick)
     case = CASES[options.case]
+    if options.walk:
+        return 0 if walk(case, folder) else 1
     command = case.command if options.plain else (HARDKNOCK, "scan", "--", *case.command)
     return show(case, folder, ("sh", "-c", options.shell) if options.shell else command, fixed=options.fixed)
 

@@ -29,6 +29,8 @@ class Case:
     """The fixed twin: a file, a text in it, and what takes that text's place."""
     provider: str = "OPENAI"
     https: bool = False
+    paste_after: tuple[str, str] | None = None
+    """A file and a text in it, below which the recipe for the bug says to put its lines."""
 
     @property
     def one_run(self) -> Counter[str]:
@@ -88,6 +90,7 @@ _ALL = (
         "openai-out-of-quota",
         ("agent.py", 'print("There is nothing to report on this order.")', 'sys.exit("The model is busy.")'),
         https=True,
+        paste_after=("agent.py", "nothing to report"),
     ),
     Case(
         "langgraph",
@@ -106,6 +109,7 @@ _ALL = (
         "wrong_result",
         "openai-down",
         ("agent.js", "  stopWhen:", "  onError: () => process.exit(1),\n  stopWhen:"),
+        paste_after=("agent.js", "stopWhen:"),
     ),
     Case(
         "mini-swe-agent",
