@@ -87,7 +87,7 @@ def test_the_other_clock_changes_no_pin_baseline_lesson_or_reflex(lab):
     for key, field in (("reflexes", "reflex_id"), ("lessons", "lesson_id"), ("contracts", "hash")):
         assert [each[field] for each in skipped[key]] == [each[field] for each in real[key]] != []
     assert skipped["pins"] == real["pins"]
-    assert "clock" not in lab.cli("compare", real["run"], skipped["run"]).stdout.replace("hardknock", "")
+    assert lab.json("compare", real["run"], skipped["run"])["changed_pins"] == []
     assert lab.run(content, "--baseline", "b.json")["gate"]["changed_pins"] == []
 
 
