@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from hardknock_chaos.analysis import differences
@@ -17,6 +18,7 @@ from hardknock_chaos.studies.coverage.placing import movable
 from hardknock_chaos.studies.coverage.summary import coverage_of
 from hardknock_chaos.studies.envelopes.combine import Combination
 from hardknock_chaos.studies.fixes.candidate import CandidateStudy
+from hardknock_chaos.studies.fixes.retry_checks import RetryChecks
 from hardknock_chaos.studies.preflight.mutants import MutantStudy
 from hardknock_chaos.studies.preflight.task_caveats import task_caveats
 from hardknock_chaos.studies.preflight.task_pool import TaskPool
@@ -38,11 +40,16 @@ def _keeps_its_seed(campaign: Campaign, *, update: dict[str, Any]) -> Campaign:
     return super(Campaign, campaign).model_copy(update={} if update == {"seed": None} else update)
 
 
-def _ignores_require(screening: GateWorkflow, baseline: Baseline, context: WorkflowContext) -> None:
+def _ignores_require(
+    screening: GateWorkflow, baseline: Baseline, file: Path, context: WorkflowContext
+) -> None:
     campaign = context.campaign
     profiles = {name: each.model_copy(update={"require": None}) for name, each in campaign.profiles.items()}
     _start_screening(
-        screening, baseline, replace(context, campaign=campaign.model_copy(update={"profiles": profiles}))
+        screening,
+        baseline,
+        file,
+        replace(context, campaign=campaign.model_copy(update={"profiles": profiles})),
     )
 
 
@@ -70,7 +77,7 @@ RULES: dict[str, list[tuple[object, str, object]]] = {
     "fresh-gate": [(Campaign, "model_copy", _keeps_its_seed)],
     "gate-require": [(GateWorkflow, "__init__", _ignores_require)],
     "gate-spending": [(Doubling, "suspects", lambda *_: False)],
-    "fair-candidates": [(CandidateStudy, "_outlasts_the_clock", _believed_untested)],
+    "fair-candidates": [(RetryChecks, "outlast_the_clock", _believed_untested)],
     "same-call": [
         (CandidateStudy, "_helps_at_the_same_call", _believed_untested),
         (Coverage, "spared", lambda *_: []),

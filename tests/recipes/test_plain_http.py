@@ -24,7 +24,8 @@ def test_a_write_is_resent_only_after_a_rate_limit(lab, client):
     if reason := measure.obstacle():
         pytest.skip(reason)
     (retry,) = (each for each in known_clients()[client].recipes if each.name == "retry")
-    change = filled(retry, Demand(failures=4, outage=3, retry_after=60, reply=30))
+    demand = Demand(failures=4, outage=3, retry_after=60, reply=30)
+    change = filled(retry, demand, demand, {})
     agent = lab.write("refund.py", pasted((PROOFS / client / "refund.py").read_text(), "client", change))
     shop = shutil.copy(PROOFS / client / "shop.py", lab.folder)
     campaign = {
