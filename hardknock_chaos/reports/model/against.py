@@ -98,7 +98,9 @@ def _statement(result: RunResult, candidate: Candidate, explained: Collection[st
         None if candidate.status == "no_worse" else wording.example(candidate.status, candidate.comparisons)
     )
     agent, outcome = who(result, candidate), _OUTCOMES[candidate.status]
-    why = next((what_and_why(each) for each in result.trials if each.id == trial), "")
+    # A win may be an honest stop, whose error would read as something wrong with the change.
+    shown = (each for each in result.trials if each.id == trial and candidate.status != "supported")
+    why = next(map(what_and_why, shown), "")
     return Statement(
         outcome,
         "working tree",

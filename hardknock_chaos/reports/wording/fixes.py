@@ -92,7 +92,7 @@ def spend(candidate: Candidate) -> Iterator[tuple[str, str]]:
         over = f" over {counted(change.conditions, 'scenario')}" if change.with_faults else ""
         yield (
             "under faults" if change.with_faults else "no fault",
-            f"{', '.join(parts)} (mean of a trial{over})",
+            f"{', '.join(parts)} (mean of a trial{over}; time also varies with the load on the machine)",
         )
 
 

@@ -58,7 +58,7 @@ def scope(conditions: Sequence[Scenario], certain: int, campaign: Campaign) -> I
         which = f"Each of the other {rest} had" if certain else "Each had"
         yield f"{which} at least {least}, so a harm that shows only now and then could be missed there."
     if failing := sum(any(it.verdict == "fail" for it in each.after) for each in judged):
-        yield f"It still failed in {counted(failing, 'condition')}."
+        yield f"It still failed in {counted(failing, 'scenario')}."
     unjudged = (each for each in conditions if any(it.cause != "not_exercised" for it in each.after))
     if names := [each.request.profile or "no fault" for each in unjudged if not each.is_judged]:
         yield (
