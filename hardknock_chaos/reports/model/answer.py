@@ -170,8 +170,11 @@ def _map(result: RunResult) -> str:
         return f"No breaking point found, but {' and '.join(doubts)}."
     if found["held"]:
         unjudged = sum(point.inconclusive + point.error for each in result.envelopes for point in each.points)
-        doubts = [*_failures(result), *[f"{counted(unjudged, 'trial')} could not be judged"] * bool(unjudged)]
-        return f"No breaking point found in {profiles}{', but ' * bool(doubts)}{' and '.join(doubts)}."
+        doubts = list(_failures(result))
+        if unjudged:
+            doubts.append(f"{counted(unjudged, 'trial')} could not be judged")
+        but = f", but {' and '.join(doubts)}" if doubts else ""
+        return f"No breaking point found in {profiles}{but}."
     cards = result.scorecards
     if trials := sum(card.judged + card.unjudged for card in cards):
         return f"{sum(card.accepted for card in cards)} of {counted(trials, 'trial')} accepted."

@@ -73,7 +73,7 @@ def _counts(condition: Condition) -> str:
         )
     if tasks := condition.tasks:
         said += f"; on {tasks.tried - tasks.set_aside} of {tasks.total:,} tasks"
-        said += f", with {tasks.set_aside} more set aside" * bool(tasks.set_aside)
+        said += f", with {tasks.set_aside} more set aside" if tasks.set_aside else ""
     if "abandoned_step" in (condition.findings or ()):
         said += f"; it {in_words('abandoned_step')}"
     return said

@@ -40,9 +40,8 @@ def moves(result: RunResult, explained: Collection[str]) -> Iterator[Section]:
         if rest := items[_FIRST_MOVES:]:
             blocks.append(Paragraph(f"And {counted(len(rest), 'more scenario')}, further down."))
         yield Section(direction, title, "answer", blocks)
-        yield Section(
-            direction, f"More that got {direction}", "evidence", [Statements("Scenario", rest)] * bool(rest)
-        )
+        more = [Statements("Scenario", rest)] if rest else []
+        yield Section(direction, f"More that got {direction}", "evidence", more)
 
 
 def leading(result: RunResult) -> list[Block]:
