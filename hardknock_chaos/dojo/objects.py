@@ -6,6 +6,7 @@ import stat
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
+from io import BufferedIOBase
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -116,3 +117,9 @@ def parents_of(path: str) -> Iterator[str]:
     """The folders that hold a relative path, nearest first."""
     while path := path.rpartition("/")[0]:
         yield path
+
+
+def blob_id(stream: BufferedIOBase, size: int) -> str:
+    """The id that git gives a file of this size and content."""
+    start = partial(hashlib.sha1, b"blob %d\0" % size, usedforsecurity=False)
+    return hashlib.file_digest(stream, start).hexdigest()

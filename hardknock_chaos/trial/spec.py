@@ -1,10 +1,10 @@
 """The input and the output of a trial."""
 
-import hashlib
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from io import BytesIO
 from pathlib import Path
 
 from hardknock_chaos.campaign.commands.needs import files_of, hidden_from
@@ -13,6 +13,7 @@ from hardknock_chaos.campaign.model.campaign import Agent, Campaign, CandidateSp
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.campaign.model.variables import in_place_of_the_shell
 from hardknock_chaos.common import seeds
+from hardknock_chaos.dojo.objects import blob_id
 from hardknock_chaos.dojo.snapshots.cache import cache_root
 from hardknock_chaos.dojo.worktrees.patch_text import applied, name_in, sections_of
 from hardknock_chaos.dojo.worktrees.worktree import Layout
@@ -125,7 +126,7 @@ class TrialSpec:
         """Whether a control that succeeded left a file with just this content.
 
         A redacted file has no stored blob id, so it is made again from its `original` text and its patch."""
-        blob = hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
+        blob = blob_id(BytesIO(content), len(content))
         redacted = (each for name, each in self._without_blob_id if f"/{name}".endswith(f"/{path}"))
         ends = filter(None, (applied(each, original(path).encode()) for each in redacted))
         patterns = (b".+".join(map(re.escape, each.split(REDACTED.encode()))) for each in ends)

@@ -1,6 +1,5 @@
 """Lists the files that a run depends on, with its campaign's values and its commit. It blocks."""
 
-import hashlib
 import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ from hardknock_chaos.campaign.model.campaign import Agent, Campaign
 from hardknock_chaos.campaign.model.services import Service
 from hardknock_chaos.campaign.model.tasks import Task
 from hardknock_chaos.dojo.git import GitError
+from hardknock_chaos.dojo.objects import blob_id
 from hardknock_chaos.dojo.snapshots.history import RepositoryHistory, storable
 from hardknock_chaos.dojo.snapshots.own_output import without_own_output
 from hardknock_chaos.dojo.snapshots.snapshot import Snapshot
@@ -127,6 +127,5 @@ def _blob_id(path: Path) -> str:
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as stream:
-                header = b"blob %d\0" % os.fstat(stream.fileno()).st_size
-                return hashlib.file_digest(stream, lambda: hashlib.sha1(header)).hexdigest()
+                return blob_id(stream, os.fstat(stream.fileno()).st_size)
     return ""
